@@ -1,0 +1,32 @@
+"""Running a command so that a user's mistake gets one message and no traceback."""
+
+import signal
+import sys
+from collections.abc import Callable
+
+import typer
+
+from lenstune.errors import UserError
+
+__all__ = ["new_app", "run", "run_job"]
+
+
+def new_app(description: str | None = None) -> typer.Typer:
+    return typer.Typer(help=description, add_completion=False, pretty_exceptions_enable=False)
+
+
+def run(app: typer.Typer) -> None:
+    # Unwinding removes half-written outputs, which the default action of SIGTERM would leave.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        app()
+    except (UserError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(1)
+
+
+def run_job(command: Callable[..., None]) -> None:
+    """Run one command as a whole program, for `ray job submit`."""
+    app = new_app()
+    app.command()(command)
+    run(app)

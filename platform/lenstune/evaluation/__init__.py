@@ -1,0 +1,1 @@
+"""Test-set figures and plots."""

@@ -1,0 +1,1 @@
+"""Resampling, stretches, colour composites and augmentation."""

@@ -1,0 +1,1 @@
+"""Deflections, light profiles, PSFs, noise and distances, as pure functions."""

@@ -1,0 +1,1 @@
+"""From priors to scenes to pixels."""

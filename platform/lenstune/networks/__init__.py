@@ -1,0 +1,1 @@
+"""Architectures, and the saved model."""

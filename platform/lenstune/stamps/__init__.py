@@ -1,0 +1,1 @@
+"""The stamp set: the one format that every stage reads and writes."""

@@ -1,0 +1,45 @@
+"""The pixels that a stamp set has, or that a model expects."""
+
+from pydantic import Field, PositiveFloat, field_validator
+
+from lenstune.errors import UserError
+from lenstune.settings import Settings
+
+__all__ = ["MAX_STAMP_SIZE", "Grid"]
+
+MAX_STAMP_SIZE = 1024
+
+
+class Grid(Settings):
+    """Square stamps, north up and east left, with row 0 at the bottom.
+
+    The object lies at pixel (size - 1) / 2 on both axes. `pixel_scale` is in arcsec, and is None
+    for pictures that do not say it.
+    """
+
+    bands: tuple[str, ...] = Field(min_length=1)
+    size: int = Field(ge=8, le=MAX_STAMP_SIZE)
+    pixel_scale: PositiveFloat | None
+
+    @field_validator("bands")
+    @classmethod
+    def _refuse_repeats(cls, bands: tuple[str, ...]) -> tuple[str, ...]:
+        if len(set(bands)) < len(bands):
+            raise ValueError(f"a band is named twice in {','.join(bands)}")
+        return bands
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return len(self.bands), self.size, self.size
+
+    def known_scale(self, owner: str) -> float:
+        if self.pixel_scale is None:
+            raise UserError(f"{owner} has no pixel scale. Import it again with --pixel-scale.")
+        return self.pixel_scale
+
+    def band_indices(self, wanted: tuple[str, ...], owner: str) -> list[int]:
+        if missing := [band for band in wanted if band not in self.bands]:
+            raise UserError(
+                f"{owner} has no band {', '.join(missing)}. It has: {', '.join(self.bands)}."
+            )
+        return [self.bands.index(band) for band in wanted]

@@ -1,0 +1,59 @@
+"""Pixel files, memory-mapped and indexed as one array."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lenstune.errors import UserError
+from lenstune.stamps.manifest import shard_name
+
+__all__ = ["ShardedPixels"]
+
+
+class ShardedPixels:
+    """A read-only float32 array of (stamps, bands, y, x). Indexing reads only what it returns."""
+
+    dtype = np.dtype(np.float32)
+    ndim = 4
+
+    def __init__(self, folder: Path, counts: Sequence[int], stamp: tuple[int, int, int]) -> None:
+        self._folder = folder
+        self._starts = np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
+        self.shape = (int(self._starts[-1]), *stamp)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return self[:].astype(dtype or self.dtype, copy=False)
+
+    def __getitem__(self, key: Any) -> np.ndarray:
+        first, *rest = key if isinstance(key, tuple) else (key,)
+        if first is Ellipsis or first is None or (np.ndim(first) > 1 and not rest):
+            return self[:][key]
+        rows = np.arange(len(self))[first]
+        if isinstance(first, slice):
+            return self._read(rows)[(slice(None), *rest)]
+        # The same kind of index again, so that it combines with the others as NumPy's would.
+        return self._read(rows.ravel())[(np.arange(rows.size).reshape(rows.shape), *rest)]
+
+    def _read(self, rows: np.ndarray) -> np.ndarray:
+        pixels = np.empty((len(rows), *self.shape[1:]), self.dtype)
+        owners = np.searchsorted(self._starts, rows, side="right") - 1
+        for shard in np.unique(owners):
+            wanted = owners == shard
+            pixels[wanted] = self._map(shard)[rows[wanted] - self._starts[shard]]
+        return pixels
+
+    def _map(self, shard: int) -> np.ndarray:
+        # Mapped for each read: a map holds a file descriptor, and a set can have thousands.
+        path = self._folder / shard_name(shard)
+        try:
+            pixels = np.load(path, mmap_mode="r")
+        except (OSError, ValueError, EOFError) as error:
+            raise UserError(f"{path} is missing or damaged. Make the set again.") from error
+        if pixels.shape != (self._starts[shard + 1] - self._starts[shard], *self.shape[1:]):
+            raise UserError(f"{path} does not match its manifest. Make the set again.")
+        return pixels

@@ -1,0 +1,69 @@
+"""Reading a stamp set."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, Self
+
+import numpy as np
+from astropy.table import Table
+
+from lenstune.errors import UserError
+from lenstune.stamps.grid import Grid
+from lenstune.stamps.manifest import MANIFEST, TABLE, Manifest, shard_name
+from lenstune.stamps.shards import ShardedPixels
+
+__all__ = ["Split", "StampSet"]
+
+Split = Literal["train", "validation", "test"]
+
+
+@dataclass(frozen=True)
+class StampSet:
+    """A folder of stamps: `pixels` is (stamps, bands, y, x), and `table` has a row for each.
+
+    The table always has `id` and `split`. Where they are known it has `ra` and `dec` in degrees,
+    `label` as an index into `classes`, and `seeing_<band>` in arcsec.
+    """
+
+    path: Path
+    manifest: Manifest
+
+    @classmethod
+    def open(cls, path: str | Path) -> Self:
+        return cls(Path(path).resolve(), Manifest.read(Path(path) / MANIFEST))
+
+    def __len__(self) -> int:
+        return sum(self.manifest.shards)
+
+    @property
+    def grid(self) -> Grid:
+        return self.manifest.grid
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.manifest.classes
+
+    @cached_property
+    def pixels(self) -> ShardedPixels:
+        return ShardedPixels(self.path, self.manifest.shards, self.grid.shape)
+
+    @cached_property
+    def table(self) -> Table:
+        try:
+            return Table.read(self.path / TABLE, format="parquet")
+        except (OSError, ValueError) as error:
+            raise UserError(f"{self.path / TABLE} is missing or damaged: {error}") from error
+
+    def rows(self, split: Split) -> np.ndarray:
+        return np.flatnonzero(np.asarray(self.table["split"], dtype=str) == split)
+
+    def fingerprint(self) -> str:
+        """A hash of the pixels, the splits and their meaning. It does not read the labels."""
+        digest = hashlib.sha256((self.grid.model_dump_json() + self.manifest.encoding).encode())
+        digest.update(" ".join(np.asarray(self.table["split"], dtype=str)).encode())
+        for index in range(len(self.manifest.shards)):
+            with (self.path / shard_name(index)).open("rb") as shard:
+                digest.update(hashlib.file_digest(shard, "sha256").digest())
+        return digest.hexdigest()[:16]

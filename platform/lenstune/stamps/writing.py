@@ -1,0 +1,69 @@
+"""Writing a stamp set, from one process or from many."""
+
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from math import prod
+from pathlib import Path
+
+import numpy as np
+from astropy.table import Table, vstack
+
+from lenstune.errors import UserError
+from lenstune.outputs import staged_file, staged_folder
+from lenstune.stamps.grid import Grid
+from lenstune.stamps.manifest import CONTENTS, MANIFEST, TABLE, Manifest, shard_name
+from lenstune.stamps.stamp_set import StampSet
+
+__all__ = ["Stamps", "finish_set", "staged_set", "write_shard", "write_stamp_set"]
+
+
+@dataclass(frozen=True)
+class Stamps:
+    """Stamps in memory: float32 pixels of (stamps, bands, y, x), and a row for each."""
+
+    pixels: np.ndarray
+    table: Table
+
+
+@contextmanager
+def staged_set(path: Path, grid: Grid, count: int) -> Iterator[Path]:
+    """A hidden folder with room for `count` stamps, for `write_shard` and then `finish_set`."""
+    with staged_folder(path, CONTENTS) as folder:
+        needed, free = count * prod(grid.shape) * 4, shutil.disk_usage(folder).free
+        if needed > free:
+            raise UserError(
+                f"{path}: {count:,} stamps need {needed / 1e9:,.1f} GB, and its disk has "
+                f"{free / 1e9:,.1f} GB free. Ask for fewer, or write to another disk."
+            )
+        yield folder
+
+
+def write_shard(folder: Path, index: int, pixels: np.ndarray) -> None:
+    """Safe to repeat, so that a retried worker does no harm."""
+    with staged_file(folder / shard_name(index)) as staging, staging.open("wb") as file:
+        np.save(file, np.ascontiguousarray(pixels, dtype=np.float32))
+
+
+def finish_set(folder: Path, manifest: Manifest, tables: Sequence[Table]) -> StampSet:
+    """Write the table, whose part `i` describes shard `i`, and last the manifest."""
+    for abandoned in folder.glob(".*.partial"):
+        abandoned.unlink()
+    vstack(list(tables), join_type="exact").write(folder / TABLE, format="parquet")
+    counted = manifest.model_copy(update={"shards": tuple(len(table) for table in tables)})
+    (folder / MANIFEST).write_text(counted.as_json(), encoding="utf-8")
+    return StampSet.open(folder)
+
+
+def write_stamp_set(
+    path: Path, manifest: Manifest, parts: Iterable[Stamps], count: int
+) -> StampSet:
+    """Write at most `count` stamps from this process, with a shard for each part."""
+    with staged_set(path, manifest.grid, count) as folder:
+        tables = []
+        for index, part in enumerate(parts):
+            write_shard(folder, index, part.pixels)
+            tables.append(part.table)
+        finish_set(folder, manifest, tables)
+    return StampSet.open(path)

@@ -1,0 +1,1 @@
+"""Catalogues, the image index and cutouts."""
