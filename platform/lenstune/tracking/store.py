@@ -1,0 +1,52 @@
+"""The MLflow store: a server that the user names, or else SQLite in the workspace."""
+
+import os
+from urllib.parse import quote
+
+from filelock import FileLock
+from mlflow import MlflowClient
+from mlflow.entities import LifecycleStage
+from mlflow.exceptions import MlflowException
+
+from lenstune.errors import UserError
+from lenstune.workspace import Workspace
+
+__all__ = ["experiment_id", "open_store", "tracking_uri"]
+
+
+def tracking_uri(workspace: Workspace) -> str:
+    return os.environ.get("MLFLOW_TRACKING_URI") or _sqlite_uri(workspace)
+
+
+def open_store(workspace: Workspace) -> MlflowClient:
+    """A client for both the runs and the model registry."""
+    uri = tracking_uri(workspace)
+    if uri != _sqlite_uri(workspace):
+        return MlflowClient(uri)
+    workspace.root.mkdir(parents=True, exist_ok=True)
+    # The first client makes the tables, and processes that race to do so fail.
+    with FileLock(workspace.database.with_suffix(".lock")):
+        return MlflowClient(uri, registry_uri=uri)
+
+
+def experiment_id(client: MlflowClient, workspace: Workspace, name: str) -> str:
+    """The ID of the experiment called `name`, which is made or restored if need be."""
+    if not name.strip():
+        raise UserError("The experiment's name is empty. Give one with --experiment.")
+    experiment = client.get_experiment_by_name(name)
+    if experiment is None:
+        # Left alone, a SQLite store keeps artifacts under whatever the current directory is.
+        local = client.tracking_uri == _sqlite_uri(workspace)
+        try:
+            return client.create_experiment(name, workspace.artifacts.as_uri() if local else None)
+        except MlflowException:
+            # Another process may have made it since the look-up.
+            if (experiment := client.get_experiment_by_name(name)) is None:
+                raise
+    if experiment.lifecycle_stage == LifecycleStage.DELETED:
+        client.restore_experiment(experiment.experiment_id)
+    return experiment.experiment_id
+
+
+def _sqlite_uri(workspace: Workspace) -> str:
+    return f"sqlite:///{quote(str(workspace.database))}"
