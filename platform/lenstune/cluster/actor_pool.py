@@ -1,0 +1,117 @@
+"""Running a worker over items on a pool of Ray Data actors."""
+
+import os
+import traceback
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import ray
+import ray.data
+from ray import cloudpickle
+from ray.exceptions import RayActorError
+
+from lenstune.cluster.connection import connect
+from lenstune.errors import UserError
+from lenstune.workspace import Workspace
+
+__all__ = ["map_on_actors"]
+
+_RETRIES = 3
+_BUFFER_BYTES_PER_ACTOR = 128 * 2**20
+_ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
+
+
+def map_on_actors[Item, Result](
+    make_worker: Callable[[], Callable[[Item], Result]],
+    items: Sequence[Item],
+    *,
+    workers: int | None,
+    gpu: bool,
+) -> Generator[Result]:
+    """Results in the items' order, from `workers` actors or else one for each CPU or GPU."""
+    resources = connect()
+    gpus = resources.gpus if gpu else 0
+    size = min(workers or max(int(gpus or resources.cpus), 1), len(items))
+
+    # `from_items` needs no task to read it, so the actors can hold every CPU and not starve one.
+    rows = [{"item": cloudpickle.dumps(item)} for item in items]
+    dataset = ray.data.from_items(rows, override_num_blocks=len(rows))
+    _configure(dataset.context, size)
+    dataset = dataset.map_batches(
+        _Actor,
+        fn_constructor_args=(cloudpickle.dumps(make_worker), Path.cwd()),
+        batch_size=1,
+        batch_format="pyarrow",
+        compute=ray.data.ActorPoolStrategy(size=size),
+        num_cpus=_share(resources.cpus, size),
+        num_gpus=_share(gpus, size),
+        max_task_retries=_RETRIES,
+        runtime_env={"env_vars": {**_ONE_THREAD, "LENSTUNE_HOME": str(Workspace.current().root)}},
+    )
+    batches = dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0)
+    try:
+        with closing(iter(batches)) as stream:
+            for batch in stream:
+                for cell in batch["result"]:
+                    result = cloudpickle.loads(cell.as_buffer())
+                    if isinstance(result, _Failure):
+                        raise result.error
+                    yield result
+    except RayActorError as error:
+        raise UserError(
+            f"A worker died {_RETRIES + 1} times on one batch, most likely for lack of memory. "
+            "Set LENSTUNE_WORKERS to run fewer at once."
+        ) from error
+
+
+def _share(total: float, actors: int) -> float:
+    """What each actor may ask for so that all fit. A fraction cannot span two nodes or GPUs."""
+    if total < 1:
+        return 0
+    per_unit = -(-actors // int(total))
+    return int(10_000 / per_unit) / 10_000
+
+
+def _configure(context: ray.data.DataContext, actors: int) -> None:
+    context.enable_progress_bars = False
+    context.print_on_execution_start = False
+    context.execution_options.preserve_order = True
+    context.execution_options.resource_limits = ray.data.ExecutionResources.for_limits(
+        object_store_memory=actors * _BUFFER_BYTES_PER_ACTOR
+    )
+
+
+@dataclass(frozen=True)
+class _Failure:
+    """An error sent back as a result, since Ray would wrap a raised one and log it."""
+
+    error: Exception
+
+
+class _Actor:
+    def __init__(self, make_worker: bytes, directory: Path) -> None:
+        self._make_worker = make_worker
+        # Relative paths then mean what they do to the caller, on nodes that have its directory.
+        with suppress(OSError):
+            os.chdir(directory)
+
+    @cached_property
+    def _worker(self) -> Callable[[Any], Any]:
+        return cloudpickle.loads(self._make_worker)()
+
+    def __call__(self, batch: pa.Table) -> pa.Table:
+        results = [cloudpickle.dumps(self._attempt(cell.as_py())) for cell in batch["item"]]
+        return pa.table({"result": pa.array(results, pa.large_binary())})
+
+    def _attempt(self, item: bytes) -> Any:
+        try:
+            return self._worker(cloudpickle.loads(item))
+        except Exception as error:
+            if not isinstance(error, UserError | OSError):
+                error.add_note(f"In a Ray actor:\n{traceback.format_exc()}")
+            return _Failure(error)

@@ -1,0 +1,77 @@
+"""The one seam to Ray Data: work items in, results out, in order."""
+
+import os
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
+
+from rich.console import Console
+from rich.progress import track
+
+from lenstune.cluster.connection import cluster_address, is_connected, usable_cores
+from lenstune.errors import UserError
+
+__all__ = ["map_batches"]
+
+# The one-core work below which actors finish later than this process would.
+_SECONDS_WORTH_STARTING_RAY = 30.0
+_SECONDS_WORTH_STARTING_ACTORS = 12.0
+
+
+def map_batches[Item, Result](
+    make_worker: Callable[[], Callable[[Item], Result]],
+    items: Sequence[Item],
+    *,
+    seconds: float,
+    description: str,
+    gpu: bool = False,
+) -> Iterator[Result]:
+    """Yield `worker(item)` for each item in turn, with one `make_worker()` for each process.
+
+    `seconds` estimates the whole work on one core, and decides between this process and Ray Data
+    actors. LENSTUNE_WORKERS overrides it: 0 is this process, and N is that many actors. An item
+    whose actor dies runs again, so a worker's side effects must be safe to repeat. With `gpu`,
+    each actor gets a GPU if the cluster has any.
+    """
+    if not len(items):
+        return
+    workers = _requested_workers()
+    if workers == 0 or (workers is None and not _worth_actors(seconds, len(items))):
+        results = _map_here(make_worker, items)
+    else:
+        from lenstune.cluster.actor_pool import map_on_actors
+
+        results = map_on_actors(make_worker, items, workers=workers, gpu=gpu)
+    console = Console(stderr=True)
+    with closing(results):
+        yield from track(
+            results,
+            description,
+            total=len(items),
+            console=console,
+            transient=True,
+            disable=not console.is_terminal,
+        )
+
+
+def _map_here[Item, Result](
+    make_worker: Callable[[], Callable[[Item], Result]], items: Sequence[Item]
+) -> Generator[Result]:
+    yield from map(make_worker(), items)
+
+
+def _requested_workers() -> int | None:
+    if not (value := os.environ.get("LENSTUNE_WORKERS", "").strip()):
+        return None
+    if not value.isdecimal():
+        raise UserError(
+            f"LENSTUNE_WORKERS is {value!r}. Set it to a number of actors, or to 0 for none."
+        )
+    return int(value)
+
+
+def _worth_actors(seconds: float, count: int) -> bool:
+    # A cluster that the user names may have many cores however few this process has.
+    if count == 1 or (usable_cores() == 1 and not os.environ.get("RAY_ADDRESS")):
+        return False
+    running = is_connected() or cluster_address() is not None
+    return seconds >= (_SECONDS_WORTH_STARTING_ACTORS if running else _SECONDS_WORTH_STARTING_RAY)

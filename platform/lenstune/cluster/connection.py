@@ -1,0 +1,95 @@
+"""Connecting this process to Ray."""
+
+import logging
+import os
+import signal
+import socket
+import sys
+import threading
+from dataclasses import dataclass
+from typing import Any
+from unittest.mock import patch
+from urllib.parse import urlsplit
+
+from lenstune.cluster.record import started_address
+from lenstune.errors import UserError
+from lenstune.workspace import Workspace
+
+__all__ = ["Resources", "cluster_address", "connect", "is_connected", "usable_cores"]
+
+
+@dataclass(frozen=True)
+class Resources:
+    """All that the cluster has, busy or not."""
+
+    cpus: float
+    gpus: float
+
+
+def connect() -> Resources:
+    """Join the cluster at `cluster_address`, or start a private Ray that ends with this process."""
+    import ray
+
+    if not ray.is_initialized():
+        if address := cluster_address():
+            _join(address)
+        else:
+            _start_private()
+    totals = ray.cluster_resources()
+    return Resources(cpus=totals.get("CPU", 0.0), gpus=totals.get("GPU", 0.0))
+
+
+def cluster_address() -> str | None:
+    """RAY_ADDRESS, or else the address of the workspace's own cluster if that is alive."""
+    return os.environ.get("RAY_ADDRESS") or started_address(Workspace.current())
+
+
+def is_connected() -> bool:
+    return "ray" in sys.modules and sys.modules["ray"].is_initialized()
+
+
+def usable_cores() -> int:
+    """The cores that this process may run on, which `taskset` or Slurm can limit."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def _join(address: str) -> None:
+    cure = "Set RAY_ADDRESS to the HOST:PORT of a running Ray head, or unset it to work locally."
+    if address.startswith(("http://", "https://")):
+        raise UserError(f"RAY_ADDRESS names a dashboard, which takes only `ray job`. {cure}")
+    try:
+        if address not in ("auto", "local"):
+            # Ray itself tries a dead address for minutes.
+            parts = urlsplit(address if "://" in address else f"//{address}")
+            socket.create_connection((parts.hostname, parts.port or 0), timeout=10).close()
+        _init(address=address)
+    except (OSError, ValueError) as error:
+        raise UserError(f"Cannot join the Ray cluster at {address}: {error}. {cure}") from None
+
+
+def _start_private() -> None:
+    from ray._private.node import Node
+
+    cores = usable_cores()
+    # Even with no dashboard, Ray starts its API server, whose one task is then to ask cloud
+    # metadata servers where it runs. No setting prevents that.
+    with patch.object(Node, "start_api_server"):
+        _init(
+            # Without "local", Ray would join any cluster that it finds on this machine.
+            address="local",
+            include_dashboard=False,
+            # Ray sees a container's CPU quota, but not the affinity.
+            num_cpus=cores if cores != os.cpu_count() else None,
+        )
+
+
+def _init(**options: Any) -> None:
+    import ray
+
+    handler = signal.getsignal(signal.SIGTERM)
+    ray.init(logging_level=logging.ERROR, log_to_driver=False, **options)
+    # Ray's own handler prints a stack dump.
+    if callable(handler) and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, handler)
