@@ -1,0 +1,156 @@
+"""A folder of models that predict as one."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from math import ceil
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Self
+
+import numpy as np
+from pydantic import Field, StringConstraints
+
+from lenstune.errors import UserError
+from lenstune.imaging.resampling import conform
+from lenstune.networks import model as models
+from lenstune.networks.model import Model, TaskName
+from lenstune.outputs import staged_folder
+from lenstune.settings import Card
+from lenstune.stamps.grid import Grid
+from lenstune.stamps.manifest import Encoding
+from lenstune.stamps.stamp_set import StampSet
+
+__all__ = ["CARD", "CONTENTS", "Ensemble", "EnsembleCard", "save_ensemble"]
+
+CARD = "ensemble.json"
+CONTENTS = (CARD, *(f"members/*/{name}" for name in models.CONTENTS))
+
+_STAMPS_IN_MEMORY = 1024
+
+
+class EnsembleCard(Card):
+    """`training_positions` holds the RA and Dec of the real galaxies that members trained on."""
+
+    KIND: ClassVar[str] = "an ensemble"
+
+    task: TaskName
+    classes: tuple[str, ...]
+    encoding: Encoding
+    members: tuple[Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$")], ...] = Field(
+        min_length=1
+    )
+    origin: dict[str, Any]
+    training_positions: tuple[tuple[float, float], ...]
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """The mean of its members' probabilities, each averaged over the eight orientations."""
+
+    card: EnsembleCard
+    members: tuple[Model, ...]
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        card = EnsembleCard.read(Path(path) / CARD)
+        return cls(card, tuple(Model.load(Path(path, "members", name)) for name in card.members))
+
+    @property
+    def task(self) -> TaskName:
+        return self.card.task
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.card.classes
+
+    @property
+    def encoding(self) -> Encoding:
+        return self.card.encoding
+
+    @property
+    def member_names(self) -> tuple[str, ...]:
+        return self.card.members
+
+    @cached_property
+    def grid(self) -> Grid:
+        """Stamps that serve every member: all their bands, the finest scale, the widest field."""
+        grids = [member.card.grid for member in self.members]
+        if len(set(grids)) == 1:
+            return grids[0]
+        scales = [grid.known_scale("A member of the ensemble") for grid in grids]
+        field = max(grid.size * scale for grid, scale in zip(grids, scales, strict=True))
+        bands = tuple(dict.fromkeys(band for grid in grids for band in grid.bands))
+        return Grid(bands=bands, size=ceil(field / min(scales) - 1e-6), pixel_scale=min(scales))
+
+    def fingerprint(self) -> str:
+        """Changes whenever the scores could."""
+        digest = hashlib.sha256()
+        for name, member in zip(self.member_names, self.members, strict=True):
+            digest.update((name + member.card.model_dump_json(exclude={"origin"})).encode())
+            digest.update(member.weights())
+        return digest.hexdigest()[:16]
+
+    def predict(self, stamps: StampSet | np.ndarray) -> np.ndarray:
+        """Probabilities as (stamps, classes).
+
+        A stamp set is resampled for each member. A bare array must already be on `self.grid`.
+        """
+        if not isinstance(stamps, StampSet):
+            return self.combine(self.predict_members(np.asarray(stamps)))
+        if stamps.manifest.encoding != self.encoding:
+            raise UserError(
+                f"{stamps.path} holds {stamps.manifest.encoding} pixels, and the ensemble was "
+                f"trained on {self.encoding} ones."
+            )
+        parts = [
+            self._predict(stamps.pixels[at : at + _STAMPS_IN_MEMORY], stamps.grid, str(stamps.path))
+            for at in range(0, len(stamps), _STAMPS_IN_MEMORY)
+        ]
+        return self.combine(np.concatenate(parts, axis=1))
+
+    def predict_members(self, pixels: np.ndarray) -> np.ndarray:
+        """Probabilities as (members, stamps, classes), for pixels on `self.grid`."""
+        if pixels.shape[1:] != self.grid.shape:
+            raise UserError(
+                f"The ensemble takes arrays of (stamps, {', '.join(map(str, self.grid.shape))}), "
+                f"not {pixels.shape}. Pass a StampSet to have it resampled."
+            )
+        return self._predict(pixels, self.grid, "The array")
+
+    def combine(self, member_probabilities: np.ndarray) -> np.ndarray:
+        return member_probabilities.mean(axis=0)
+
+    def _predict(self, pixels: np.ndarray, grid: Grid, owner: str) -> np.ndarray:
+        if not np.isfinite(pixels).all():
+            raise UserError(f"{owner} has pixels that are NaN or infinite. Fill them first.")
+        wanted = {member.card.grid for member in self.members}
+        on_grid = {each: conform(pixels, grid, each, owner) for each in wanted}
+        return np.stack(
+            [member.predict(on_grid[member.card.grid], orientations=8) for member in self.members]
+        )
+
+
+def save_ensemble(
+    path: Path,
+    members: Mapping[str, Model],
+    origin: Mapping[str, Any] | None = None,
+    training_positions: tuple[tuple[float, float], ...] = (),
+) -> Ensemble:
+    kinds = {(m.card.task, m.card.classes, m.card.encoding) for m in members.values()}
+    if len(kinds) != 1:
+        raise UserError("An ensemble needs members with one task, encoding and set of classes.")
+    task, classes, encoding = kinds.pop()
+    card = EnsembleCard(
+        task=task,
+        classes=classes,
+        encoding=encoding,
+        members=tuple(members),
+        origin=dict(origin or {}),
+        training_positions=training_positions,
+    )
+    with staged_folder(path, CONTENTS) as folder:
+        for name, member in members.items():
+            member.save(folder / "members" / name)
+        (folder / CARD).write_text(card.as_json(), encoding="utf-8")
+    return Ensemble(card, tuple(members.values()))

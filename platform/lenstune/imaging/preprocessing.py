@@ -1,0 +1,51 @@
+"""From pixels in any flux unit to what a network sees."""
+
+import math
+from typing import Literal
+
+import torch
+from pydantic import PositiveFloat
+from torch import Tensor
+from torch.nn import functional
+
+from lenstune.imaging.sky import sky_and_noise
+from lenstune.settings import Settings
+
+__all__ = ["Preprocessing"]
+
+# Keeps a noiseless stamp, or a saturated star, from having a unit of nearly zero.
+MAX_SIGNAL_TO_NOISE = 3000.0
+
+
+class Preprocessing(Settings):
+    """Subtract the sky, divide by a unit taken from the stamp itself, and stretch.
+
+    All bands share the unit, so colours survive. `unit` is the sky noise, the brightest 3 × 3
+    pixels, or the brightest of the central 8 × 8. The asinh turns from linear to logarithmic at
+    `softening` units.
+    """
+
+    stretch: Literal["asinh", "sqrt"] = "asinh"
+    unit: Literal["noise", "peak", "centre"] = "noise"
+    softening: PositiveFloat = 2.0
+
+    def __call__(self, pixels: Tensor) -> Tensor:
+        sky, noise = sky_and_noise(pixels)
+        flux = pixels - sky
+        floor = flux.abs().amax(dim=(1, 2, 3), keepdim=True) / MAX_SIGNAL_TO_NOISE
+        unit = torch.maximum(self._unit(flux, noise), floor)
+        scaled = flux / torch.where(unit > 0, unit, 1.0)
+        if self.stretch == "sqrt":
+            return scaled.clamp(min=0).sqrt()
+        stretched = torch.asinh(scaled / self.softening)
+        return stretched if self.unit == "noise" else stretched / math.asinh(1 / self.softening)
+
+    def _unit(self, flux: Tensor, noise: Tensor) -> Tensor:
+        if self.unit == "noise":
+            return noise.mean(dim=1, keepdim=True)
+        light = flux.mean(dim=1, keepdim=True)
+        if self.unit == "peak":
+            light = functional.avg_pool2d(light, 3, stride=1)
+        elif edge := (flux.shape[-1] - 8) // 2:
+            light = light[..., edge:-edge, edge:-edge]
+        return light.amax(dim=(1, 2, 3), keepdim=True)

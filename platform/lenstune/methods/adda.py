@@ -1,0 +1,75 @@
+"""Adversarial discriminative domain adaptation (Tzeng et al. 2017)."""
+
+from copy import deepcopy
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import softplus
+from torch.optim import Adam
+
+from lenstune.methods.method import LabelledBatch, Losses, Method, Optimisation
+from lenstune.networks.network import Network
+
+__all__ = ["Adda"]
+
+HIDDEN = 256
+# The usual momentum for adversarial training: Adam's default of 0.9 makes the players overshoot.
+BETAS = (0.5, 0.999)
+
+
+class Adda(Method):
+    """A target encoder learns to give features that a discriminator takes for the source's.
+
+    The source encoder and the classifier stay frozen. With D the probability of "source":
+
+        discriminator loss = −mean log D(M_s(x_s)) − mean log(1 − D(M_t(x_t)))
+        encoder loss       = −mean log D(M_t(x_t))
+
+    The source batch must have the target's class shares, or aligning the features would move
+    ordinary galaxies into the lens class.
+    """
+
+    adapts = True
+
+    def __init__(self, network: Network, settings: Optimisation, balanced_target: bool) -> None:
+        super().__init__(network, settings, balanced_target)
+        self.source_encoder = deepcopy(network.encoder).requires_grad_(False).eval()
+        self.discriminator = nn.Sequential(
+            nn.Linear(network.classifier.in_features, HIDDEN),
+            nn.ReLU(),
+            nn.Linear(HIDDEN, HIDDEN),
+            nn.ReLU(),
+            nn.Linear(HIDDEN, 1),
+        ).to(network.classifier.weight.device)
+        decay = settings.weight_decay
+        self.encoder_optimiser = Adam(
+            network.encoder.parameters(), settings.learning_rate, BETAS, weight_decay=decay
+        )
+        self.discriminator_optimiser = Adam(
+            self.discriminator.parameters(),
+            settings.discriminator_learning_rate,
+            BETAS,
+            weight_decay=decay,
+        )
+
+    def step(self, source: LabelledBatch, target: Tensor | None, progress: float) -> Losses:
+        # Batch statistics of a target with no lenses would rescale its galaxies to look like a
+        # batch that is half lenses, so such a target keeps the source model's statistics.
+        self.network.encoder.train(self.balanced_target)
+        with torch.no_grad():
+            source_features = self.source_encoder(source.images)
+        target_features = self.network.encoder(target)
+
+        discriminator_loss = (
+            softplus(-self.discriminator(source_features)).mean()
+            + softplus(self.discriminator(target_features.detach())).mean()
+        )
+        self.discriminator_optimiser.zero_grad()
+        discriminator_loss.backward()
+        self.discriminator_optimiser.step()
+
+        encoder_loss = softplus(-self.discriminator(target_features)).mean()
+        self.encoder_optimiser.zero_grad()
+        encoder_loss.backward()
+        self.encoder_optimiser.step()
+        return {"loss": encoder_loss.detach(), "discriminator_loss": discriminator_loss.detach()}

@@ -1,0 +1,34 @@
+"""Figures that need labels. Probabilities are (stamps, classes)."""
+
+from collections.abc import Callable
+
+import numpy as np
+from sklearn.metrics import roc_auc_score, roc_curve
+
+__all__ = ["Metric", "accuracy", "low_false_positive_recall", "macro_auc"]
+
+Metric = Callable[[np.ndarray, np.ndarray], float]
+
+
+def accuracy(labels: np.ndarray, probabilities: np.ndarray) -> float:
+    return float(np.mean(probabilities.argmax(axis=1) == labels))
+
+
+def macro_auc(labels: np.ndarray, probabilities: np.ndarray) -> float:
+    """The mean over classes of the area under the ROC curve of that class against the rest."""
+    classes = range(probabilities.shape[1])
+    return float(np.mean([roc_auc_score(labels == k, probabilities[:, k]) for k in classes]))
+
+
+def low_false_positive_recall(
+    labels: np.ndarray, probabilities: np.ndarray, limit: float = 0.05
+) -> float:
+    """Recall of class 1, averaged over false-positive rates from 0 to `limit`.
+
+    Only the top of a ranking is ever looked at, and recall at a single rate is too noisy to tune on.
+    """
+    false, true, _ = roc_curve(labels == 1, probabilities[:, 1])
+    inside = np.searchsorted(false, limit, side="right")
+    edge = np.interp(limit, false[inside - 1 : inside + 1], true[inside - 1 : inside + 1])
+    area = np.trapezoid([*true[:inside], edge], [*false[:inside], limit])
+    return float(area / limit)

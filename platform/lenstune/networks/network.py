@@ -1,0 +1,27 @@
+"""What every architecture is: an encoder and a linear classifier."""
+
+from torch import Tensor, nn
+
+__all__ = ["Network", "convolution"]
+
+
+class Network(nn.Module):
+    """Adaptation methods work on the features between the two parts."""
+
+    def __init__(self, encoder: nn.Module, features: int, classes: int) -> None:
+        super().__init__()
+        self.encoder = encoder
+        self.classifier = nn.Linear(features, classes)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.classifier(self.encoder(images))
+
+
+def convolution(
+    inputs: int, outputs: int, kernel: int = 3, stride: int = 1, padding: int | tuple[int, int] = 1
+) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, kernel, stride, padding, bias=False),
+        nn.BatchNorm2d(outputs),
+        nn.ReLU(inplace=True),
+    )

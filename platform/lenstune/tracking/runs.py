@@ -1,0 +1,31 @@
+"""Writes to an MLflow run that are safe to repeat."""
+
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Param
+
+from lenstune.settings import flatten
+
+__all__ = ["log_figures", "log_settings"]
+
+
+def log_settings(client: MlflowClient, run: str, settings: Mapping[str, Any]) -> None:
+    known = client.get_run(run).data.params
+    values = flatten(settings).items()
+    client.log_batch(run, params=[Param(k, str(v)) for k, v in values if k not in known])
+
+
+def log_figures(
+    client: MlflowClient, run: str, figures: Mapping[str, float], step: int = 0
+) -> None:
+    """Skips a point that is there already, which MLflow would double."""
+    now = int(time.time() * 1000)
+    metrics = [
+        Metric(name, value, now, step)
+        for name, value in figures.items()
+        if all(point.step != step for point in client.get_metric_history(run, name))
+    ]
+    client.log_batch(run, metrics=metrics)

@@ -1,0 +1,24 @@
+"""The record of a scoring run."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from lenstune.tracking.runs import log_figures, log_settings
+from lenstune.tracking.store import experiment_id, open_store
+from lenstune.workspace import Workspace
+
+__all__ = ["log_scoring"]
+
+
+def log_scoring(parameters: Mapping[str, Any], counts: Mapping[str, int]) -> str:
+    """Record a finished run, with its number of rows for each status. Returns the run's ID."""
+    workspace = Workspace.current()
+    client = open_store(workspace)
+    experiment = experiment_id(client, workspace, "scoring")
+    run = client.create_run(experiment, tags={"role": "scoring"}).info.run_id
+    log_settings(client, run, parameters)
+    # A status can name a file, and not every file name is a valid name for a metric.
+    client.log_dict(run, dict(counts), "statuses.json")
+    log_figures(client, run, {"rows": sum(counts.values()), "scored": counts.get("ok", 0)})
+    client.set_terminated(run)
+    return run
