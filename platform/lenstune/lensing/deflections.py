@@ -1,0 +1,114 @@
+"""The lens equation, beta = theta - alpha(theta), for arrays of rays.
+
+`through_halo` starts the rays, and each other function takes its own deflection from them. `rays`
+holds their x and y in the source plane, and their stretch: a bound on how much wider a small
+patch around a ray is there than in the image.
+"""
+
+import math
+
+import numpy as np
+
+from lenstune.lensing.scene import FIELD_PERIOD
+from lenstune.lensing.vector_math import atan2, compiled, f32, log
+
+__all__ = ["through_field", "through_halo", "through_line", "through_points"]
+
+Rays = tuple[np.ndarray, np.ndarray, np.ndarray]
+
+# In arcsec squared. It keeps a ray that hits a singularity finite, and moves no other.
+_SOFTENING = 1e-14
+
+
+@compiled
+def through_halo(x: np.ndarray, y: np.ndarray, rays: Rays, halo: np.ndarray) -> None:
+    """A singular isothermal ellipsoid (Kormann et al. 1994) and an external shear.
+
+    Along the ellipsoid's axes, with e^2 = 1 - q^2 and psi^2 = q^2 x^2 + y^2,
+    alpha = theta_E sqrt(q) / e * (atan(e x / psi), atanh(e y / psi)).
+    """
+    source_x, source_y, stretch = rays
+    radius, q, angle, shear, shear_angle = halo
+    g1, g2 = f32(shear * math.cos(2 * shear_angle)), f32(shear * math.sin(2 * shear_angle))
+    strength, least = f32(radius * math.sqrt(q)), f32(1 + shear)
+    if q > 0.99999:
+        for i in range(len(x)):
+            pull = strength / np.sqrt(x[i] * x[i] + y[i] * y[i] + f32(_SOFTENING))
+            source_x[i] = x[i] - (pull + g1) * x[i] - g2 * y[i]
+            source_y[i] = y[i] - (pull - g1) * y[i] - g2 * x[i]
+            stretch[i] = least + max(pull - f32(2), f32(0))
+        return
+    cos, sin, e, q2 = (
+        f32(math.cos(angle)),
+        f32(math.sin(angle)),
+        f32(np.sqrt(1 - q * q)),
+        f32(q * q),
+    )
+    for i in range(len(x)):
+        u, v = cos * x[i] + sin * y[i], cos * y[i] - sin * x[i]
+        psi = np.sqrt(q2 * u * u + v * v + f32(_SOFTENING))
+        along = strength / e * atan2(e * u, psi)
+        across = strength / e * f32(0.5) * log((psi + e * v) / (psi - e * v))
+        source_x[i] = x[i] - (cos * along - sin * across) - g1 * x[i] - g2 * y[i]
+        source_y[i] = y[i] - (sin * along + cos * across) + g1 * y[i] - g2 * x[i]
+        stretch[i] = least + max(strength / psi - f32(2), f32(0))
+
+
+@compiled
+def through_points(x: np.ndarray, y: np.ndarray, rays: Rays, points: np.ndarray) -> None:
+    """alpha = theta_E^2 d / |d|^2 for each point mass, where d is the offset from it."""
+    source_x, source_y, stretch = rays
+    for k in range(len(points)):
+        x0, y0, mass = f32(points[k, 0]), f32(points[k, 1]), f32(points[k, 2] ** 2)
+        for i in range(len(x)):
+            dx, dy = x[i] - x0, y[i] - y0
+            pull = mass / (dx * dx + (dy * dy + f32(_SOFTENING)))
+            source_x[i] -= pull * dx
+            source_y[i] -= pull * dy
+            stretch[i] += pull
+
+
+@compiled
+def through_line(x: np.ndarray, y: np.ndarray, rays: Rays, line: np.ndarray, cell: float) -> None:
+    """A uniform segment of length L, seen from patches of side `cell`.
+
+    Along it alpha = theta_E^2 / L * ln(d1 / d2), from the distances to its ends. Across it
+    alpha = theta_E^2 / L times the angle that it subtends, which jumps by 2 pi on the segment.
+    """
+    source_x, source_y, stretch = rays
+    x0, y0, half = f32(line[0]), f32(line[1]), f32(line[2] / 2)
+    cos, sin = f32(math.cos(line[3])), f32(math.sin(line[3]))
+    mass, density = f32(line[4] ** 2), f32(line[4] ** 2 / line[2])
+    near, jump = f32(0.71 * cell), f32(2 * np.pi * density / cell)
+    for i in range(len(x)):
+        dx, dy = x[i] - x0, y[i] - y0
+        u, v = cos * dx + sin * dy, cos * dy - sin * dx
+        behind = (u + half) * (u + half) + v * v + f32(_SOFTENING)
+        ahead = (u - half) * (u - half) + v * v + f32(_SOFTENING)
+        along = density * f32(0.5) * log(behind / ahead)
+        across = density * atan2(f32(2) * half * v, (u + half) * (u - half) + v * v)
+        source_x[i] -= cos * along - sin * across
+        source_y[i] -= sin * along + cos * across
+        torn = (abs(v) < near) & (abs(u) < half + near)
+        stretch[i] += mass / np.sqrt(behind * ahead) + (jump if torn else f32(0))
+
+
+@compiled
+def through_field(x: np.ndarray, y: np.ndarray, rays: Rays, field: np.ndarray) -> None:
+    """A periodic map of deflections, interpolated bilinearly. Its side is a power of two."""
+    source_x, source_y, _ = rays
+    side = field.shape[1]
+    per_arcsec, last = f32(side / FIELD_PERIOD), np.uint64(side - 1)
+    for i in range(len(x)):
+        u, v = x[i] * per_arcsec, y[i] * per_arcsec
+        column, row = np.floor(u), np.floor(v)
+        u, v = u - column, v - row
+        left, right = np.uint64(int(column)) & last, np.uint64(int(column) + 1) & last
+        low, high = np.uint64(int(row)) & last, np.uint64(int(row) + 1) & last
+        a, b, c, d = (f32(1) - u) * (f32(1) - v), u * (f32(1) - v), (f32(1) - u) * v, u * v
+        source_x[i] -= (a * field[0, low, left] + b * field[0, low, right]) + (
+            c * field[0, high, left] + d * field[0, high, right]
+        )
+        source_y[i] -= (a * field[1, low, left] + b * field[1, low, right]) + (
+            c * field[1, high, left] + d * field[1, high, right]
+        )

@@ -1,0 +1,59 @@
+"""Point-spread functions, and blurring by them.
+
+A rendered pixel already holds the light over its whole area, so a kernel is the PSF's value at the
+pixel centres. Averaging it over pixels too would blur by the pixel twice.
+"""
+
+import math
+
+import numpy as np
+from scipy import fft, special
+
+__all__ = ["Blur", "airy_kernel", "moffat_kernel"]
+
+MOFFAT_BETA = 3.5
+
+
+def airy_kernel(first_zero: float) -> np.ndarray:
+    """(2 J1(x) / x)^2 out to its third dark ring. `first_zero` is in pixels."""
+    first, _, third = special.jn_zeros(1, 3)
+    x = np.maximum(_radii(math.floor(first_zero * third / first)) * first / first_zero, 1e-9)
+    return _normalised(np.where(x < third, (2 * special.j1(x) / x) ** 2, 0))
+
+
+def moffat_kernel(fwhm: float | np.ndarray, reach: int) -> np.ndarray:
+    """(1 + r^2 / a^2)^-beta out to `reach` pixels, for each `fwhm` in pixels."""
+    width = np.asarray(fwhm)[..., None, None] / (2 * math.sqrt(2 ** (1 / MOFFAT_BETA) - 1))
+    radii = _radii(reach)
+    return _normalised((1 + (radii / width) ** 2) ** -MOFFAT_BETA * (radii <= reach + 0.5))
+
+
+class Blur:
+    """Convolution that takes images with a `margin` on every side and returns them without it.
+
+    So light from beyond the edge comes in, and nothing wraps around. Leading axes of the kernels
+    broadcast against those of the images.
+    """
+
+    def __init__(self, kernels: np.ndarray, size: int) -> None:
+        self.margin = kernels.shape[-1] // 2
+        self.padded_size = size + 2 * self.margin
+        self._side = fft.next_fast_len(self.padded_size, real=True)
+        self._transfer = self._transform(kernels)
+
+    def __call__(self, images: np.ndarray) -> np.ndarray:
+        kept = slice(2 * self.margin, self.padded_size)
+        columns = fft.ifft(self._transform(images) * self._transfer, axis=-2, overwrite_x=True)
+        return fft.irfft(columns[..., kept, :], self._side)[..., kept]
+
+    def _transform(self, images: np.ndarray) -> np.ndarray:
+        return fft.fft(fft.rfft(images, self._side), self._side, axis=-2, overwrite_x=True)
+
+
+def _radii(reach: int) -> np.ndarray:
+    axis = np.arange(-reach, reach + 1)
+    return np.hypot(axis, axis[:, None])
+
+
+def _normalised(kernels: np.ndarray) -> np.ndarray:
+    return (kernels / kernels.sum(axis=(-2, -1), keepdims=True)).astype(np.float32)

@@ -1,0 +1,86 @@
+"""Ranges to draw from, and the random streams that draw from them."""
+
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import AfterValidator, BeforeValidator, Field
+
+__all__ = [
+    "AxisRatios",
+    "Counts",
+    "NonNegativeRange",
+    "PositiveRange",
+    "Range",
+    "SersicIndices",
+    "Stream",
+    "log_uniform",
+    "ragged",
+    "random_stream",
+    "splits",
+    "uniform",
+]
+
+
+def _pair(value: Any) -> Any:
+    """A single number fixes the value."""
+    return value if isinstance(value, list | tuple) else (value, value)
+
+
+def _ordered(ends: tuple[float, float]) -> tuple[float, float]:
+    if ends[0] > ends[1]:
+        raise ValueError(f"the range [{ends[0]:g}, {ends[1]:g}] must have its lower end first")
+    return ends
+
+
+type Range[T] = Annotated[tuple[T, T], BeforeValidator(_pair), AfterValidator(_ordered)]
+type PositiveRange = Range[Annotated[float, Field(gt=0)]]
+type NonNegativeRange = Range[Annotated[float, Field(ge=0)]]
+type AxisRatios = Range[Annotated[float, Field(ge=0.05, le=1)]]
+type SersicIndices = Range[Annotated[float, Field(ge=0.4, le=8)]]
+type Counts = Range[Annotated[int, Field(ge=0, le=50)]]
+
+
+class Stream(IntEnum):
+    """Kinds of mock that share no random numbers, even at the same seed."""
+
+    SOURCE_DOMAIN = 0
+    TARGET_DOMAIN = 1
+    ARCS = 2
+    HOSTS = 3
+    COMPOSITION = 4
+    SURVEY_ARCS = 5
+    SURVEY_HOSTS = 6
+    SURVEY_TILES = 7
+
+
+def random_stream(seed: int, stream: Stream, index: int) -> np.random.Generator:
+    """The generator of one mock, which depends on nothing else."""
+    sequence = np.random.SeedSequence(int(seed), spawn_key=(int(stream), int(index)))
+    return np.random.Generator(np.random.SFC64(sequence))
+
+
+def uniform(rng: np.random.Generator, ends: tuple[float, float]) -> float:
+    return ends[0] + (ends[1] - ends[0]) * rng.random()
+
+
+def log_uniform(rng: np.random.Generator, ends: tuple[float, float]) -> float:
+    return ends[0] * (ends[1] / ends[0]) ** rng.random()
+
+
+# 14, 3 and 3 in every 20, spread so that a small set has all three.
+_SPLITS = np.array(["train", "validation", "test"])[[0, 1, 2, 0, 0, 0, 0] * 2 + [0, 1, 2, 0, 0, 0]]
+
+
+def splits(indices: Sequence[int], classes: int = 1) -> np.ndarray:
+    """The split of each mock. Each run of `classes` indices, one of each label, stays together."""
+    return _SPLITS[np.asarray(indices, dtype=np.int64) // classes % len(_SPLITS)]
+
+
+def ragged(lists: Sequence[Any]) -> np.ndarray:
+    """A table column that holds a list of drawn values, of any length, in each row."""
+    column = np.empty(len(lists), dtype=object)
+    for row, values in enumerate(lists):
+        column[row] = np.array(values, dtype=float)
+    return column

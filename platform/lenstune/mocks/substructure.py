@@ -1,0 +1,273 @@
+"""Lenses with no substructure, CDM subhalos or a vortex (Alexander et al. 2021, section III)."""
+
+import math
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from astropy.table import Table
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+
+from lenstune.errors import UserError
+from lenstune.lensing.distances import MAX_REDSHIFT, einstein_radius
+from lenstune.lensing.noise import MIN_SKY_ELECTRONS, electrons_for_snr, observe
+from lenstune.lensing.psf import Blur, airy_kernel
+from lenstune.lensing.ray_tracing import Sampling
+from lenstune.lensing.scene import Halo, LineMass, Scene, Sersic
+from lenstune.mocks.engines import Engine, renderer
+from lenstune.mocks.priors import (
+    AxisRatios,
+    NonNegativeRange,
+    PositiveRange,
+    Range,
+    SersicIndices,
+    Stream,
+    ragged,
+    random_stream,
+    splits,
+    uniform,
+)
+from lenstune.settings import Preset, Settings
+from lenstune.stamps.grid import MAX_STAMP_SIZE, Grid
+from lenstune.stamps.writing import Stamps
+
+__all__ = ["CLASSES", "SubstructureMocks", "SubstructureRecipe"]
+
+CLASSES = ("none", "subhalos", "vortex")
+
+# S/N and sky are stated for a pixel of this side in arcsec, so every grid sees the same exposure.
+REFERENCE_PIXEL = 0.05
+
+_TURN = (0.0, 2 * math.pi)
+
+type Redshifts = Range[Annotated[float, Field(gt=0, le=MAX_REDSHIFT)]]
+type Fractions = Range[Annotated[float, Field(ge=0, lt=1)]]
+
+
+class DomainPriors(Settings):
+    lens_redshift: Redshifts
+    source_redshift: Redshifts
+    snr: PositiveRange
+
+    @model_validator(mode="after")
+    def _keep_the_source_behind(self) -> Self:
+        if self.source_redshift[0] <= self.lens_redshift[1]:
+            raise ValueError(
+                f"source_redshift starts at {self.source_redshift[0]:g} and lens_redshift reaches "
+                f"{self.lens_redshift[1]:g}, but a source must lie behind its lens"
+            )
+        return self
+
+
+class HaloPriors(Settings):
+    """`mass` is in solar masses within the Einstein ring, and includes the substructure."""
+
+    mass: PositiveFloat = 1e12
+    axis_ratio: AxisRatios = (1.0, 1.0)
+    shear: Fractions = (0.0, 0.3)
+
+
+class GalaxyPriors(Settings):
+    """The lensed galaxy. `offset` is its distance from the halo's centre."""
+
+    offset: NonNegativeRange = (0.0, 0.5)
+    radius: PositiveRange = (0.25, 1.0)
+    axis_ratio: AxisRatios = (0.4, 1.0)
+    sersic_index: SersicIndices = (1.5, 1.5)
+
+
+class SubhaloPriors(Settings):
+    """A Poisson number of point masses, with dN/dm proportional to m^slope."""
+
+    mean_count: float = Field(default=25.0, ge=0, le=10_000)
+    offset: NonNegativeRange = (0.0, 2.0)
+    mass: PositiveRange = (1e6, 1e10)
+    slope: float = Field(default=-0.9, ge=-5, le=5)
+
+    def masses(self, quantiles: np.ndarray) -> np.ndarray:
+        (low, high), power = self.mass, self.slope + 1
+        if abs(power) < 1e-6:
+            return low * (high / low) ** quantiles
+        return low * (1 + quantiles * ((high / low) ** power - 1)) ** (1 / power)
+
+
+class VortexPriors(Settings):
+    """`scatter` is the standard deviation of each coordinate of the vortex's centre."""
+
+    scatter: NonNegativeFloat = 0.5
+    length: PositiveRange = (0.5, 2.0)
+    mass_fraction: Fractions = (0.03, 0.055)
+
+
+class SubstructureRecipe(Settings):
+    """Lengths are in arcsec, and a pair is the range of a uniform draw.
+
+    `source` and `target` hold what differs between the domains, and `domain` chooses one.
+    """
+
+    domain: Literal["source", "target"] = "source"
+    engine: Engine = "fast"
+    size: int = Field(default=150, ge=8, le=MAX_STAMP_SIZE)
+    pixel_scale: PositiveFloat = 0.05
+    psf_first_zero: PositiveFloat = 0.25
+    sky_electrons: float = Field(default=100.0, ge=MIN_SKY_ELECTRONS)
+    source: DomainPriors = DomainPriors(
+        lens_redshift=(0.5, 0.5), source_redshift=(1.0, 1.0), snr=(20.0, 20.0)
+    )
+    target: DomainPriors = DomainPriors(
+        lens_redshift=(0.4, 0.6), source_redshift=(0.8, 1.2), snr=(10.0, 30.0)
+    )
+    halo: HaloPriors = HaloPriors()
+    galaxy: GalaxyPriors = GalaxyPriors()
+    subhalos: SubhaloPriors = SubhaloPriors()
+    vortex: VortexPriors = VortexPriors()
+
+    @classmethod
+    def preset(cls, name: Preset, domain: Literal["source", "target"] = "source") -> Self:
+        size, pixel_scale = {"smoke": (32, 0.2), "quick": (64, 0.1), "paper": (150, 0.05)}[name]
+        return cls(domain=domain, size=size, pixel_scale=pixel_scale)
+
+    @property
+    def grid(self) -> Grid:
+        return Grid(bands=("r",), size=self.size, pixel_scale=self.pixel_scale)
+
+    @model_validator(mode="after")
+    def _refuse_the_impossible(self) -> Self:
+        typical = self.subhalos.masses(np.linspace(0, 1, 1001)).mean() * self.subhalos.mean_count
+        if typical > self.halo.mass / 2:
+            raise ValueError(
+                f"subhalos.mass and subhalos.mean_count put about {typical:.2g} solar masses in "
+                f"subhalos, which is over half of halo.mass"
+            )
+        if self.psf_first_zero > self.size * self.pixel_scale:
+            raise ValueError("psf_first_zero is wider than the whole stamp")
+        return self
+
+
+class SubstructureMocks:
+    """Mock `i` has the label `i % 3`, and depends only on the recipe, the seed and `i`.
+
+    Pixels are sky-subtracted electrons.
+    """
+
+    def __init__(self, recipe: SubstructureRecipe, seed: int) -> None:
+        self.recipe, self.seed = recipe, seed
+        self.blur = Blur(airy_kernel(recipe.psf_first_zero / recipe.pixel_scale), recipe.size)
+        binning = recipe.pixel_scale / REFERENCE_PIXEL
+        self.sampling = Sampling(depth=max(1, round(math.log2(binning)) + 2), coarseness=0.6)
+        self._pixel_area = binning**2
+        self._render = renderer(recipe.engine)
+
+    def __call__(self, indices: Sequence[int]) -> Stamps:
+        pixels, rows = self._make(indices, strength=1.0)
+        return Stamps(pixels, _table(indices, rows))
+
+    def training_batch(
+        self, indices: Sequence[int], strength: float = 1.0
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Pixels and labels, with the substructure `strength` times as massive."""
+        return self._make(indices, strength)[0], np.asarray(indices, dtype=np.int64) % len(CLASSES)
+
+    def scene(self, index: int) -> Scene:
+        return self._draw(index, 1.0)[0]
+
+    def exposure(self, blurred: np.ndarray, snr: float) -> tuple[np.ndarray, float]:
+        """The expected electrons of an image whose peak has this S/N, and those of the sky."""
+        sky = self.recipe.sky_electrons
+        peak = electrons_for_snr(snr, sky) * self._pixel_area
+        return blurred * np.float32(peak / blurred.max()), sky * self._pixel_area
+
+    def _make(
+        self, indices: Sequence[int], strength: float
+    ) -> tuple[np.ndarray, list[dict[str, Any]]]:
+        pixels, rows = np.empty((len(indices), *self.recipe.grid.shape), np.float32), []
+        for place, index in enumerate(indices):
+            scene, row, rng = self._draw(index, strength)
+            sharp = self._render(
+                scene, self.blur.padded_size, self.recipe.pixel_scale, self.sampling
+            )
+            pixels[place, 0] = observe(*self.exposure(self.blur(sharp), row["snr"]), rng)
+            rows.append(row)
+        return pixels, rows
+
+    def _draw(
+        self, index: int, strength: float
+    ) -> tuple[Scene, dict[str, Any], np.random.Generator]:
+        recipe, kind = self.recipe, CLASSES[index % len(CLASSES)]
+        domain, stream = (
+            (recipe.source, Stream.SOURCE_DOMAIN)
+            if recipe.domain == "source"
+            else (recipe.target, Stream.TARGET_DOMAIN)
+        )
+        rng = random_stream(self.seed, stream, index)
+        row: dict[str, Any] = {name: uniform(rng, ends) for name, ends in domain}
+        ring = einstein_radius(recipe.halo.mass, row["lens_redshift"], row["source_redshift"])
+        shape = [uniform(rng, ends) for ends in (recipe.halo.axis_ratio, _TURN)]
+        shear = [uniform(rng, ends) for ends in (recipe.halo.shear, _TURN)]
+        galaxy = _draw_galaxy(recipe.galaxy, rng)
+
+        fraction, points, masses, vortex = 0.0, np.empty((0, 3)), np.empty(0), None
+        if kind == "subhalos":
+            points, masses = _draw_subhalos(recipe.subhalos, rng)
+            shares = masses * (strength / recipe.halo.mass)
+            points[:, 2], fraction = ring * np.sqrt(shares), float(shares.sum())
+        elif kind == "vortex":
+            fraction = strength * uniform(rng, recipe.vortex.mass_fraction)
+            x, y = rng.normal(0, recipe.vortex.scatter, 2).tolist()
+            length, angle = uniform(rng, recipe.vortex.length), uniform(rng, _TURN)
+            vortex = LineMass(x, y, length, angle, ring * math.sqrt(fraction))
+        if fraction >= 1:
+            raise UserError(
+                f"The substructure of mock {index} outweighs halo.mass. Make it lighter."
+            )
+
+        # An isothermal halo's mass within a fixed radius is proportional to its Einstein radius.
+        halo = Halo(ring * (1 - fraction), *shape, *shear)
+        scene = Scene((galaxy,), halo, points, (vortex,) if vortex else ())
+        row |= {"einstein_radius": ring, "mass_fraction": fraction, "scene": scene, "mass": masses}
+        return scene, row, rng
+
+
+def _draw_galaxy(priors: GalaxyPriors, rng: np.random.Generator) -> Sersic:
+    offset, bearing = uniform(rng, priors.offset), uniform(rng, _TURN)
+    return Sersic(
+        x=offset * math.cos(bearing),
+        y=offset * math.sin(bearing),
+        radius=uniform(rng, priors.radius),
+        axis_ratio=uniform(rng, priors.axis_ratio),
+        angle=uniform(rng, _TURN),
+        sersic_index=uniform(rng, priors.sersic_index),
+        flux=1.0,
+    )
+
+
+def _draw_subhalos(
+    priors: SubhaloPriors, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Rows of x, y and a place for the Einstein radius; and the masses."""
+    offsets, bearings, quantiles = rng.random((3, rng.poisson(priors.mean_count)))
+    offsets = priors.offset[0] + (priors.offset[1] - priors.offset[0]) * offsets
+    points = np.empty((len(offsets), 3))
+    points[:, 0] = offsets * np.cos(2 * np.pi * bearings)
+    points[:, 1] = offsets * np.sin(2 * np.pi * bearings)
+    return points, priors.masses(quantiles)
+
+
+def _table(indices: Sequence[int], rows: list[dict[str, Any]]) -> Table:
+    ids, scenes = np.asarray(indices, dtype=np.int64), [row["scene"] for row in rows]
+    columns = {"id": ids, "label": ids % len(CLASSES), "split": splits(indices, len(CLASSES))}
+    for name in (*DomainPriors.model_fields, "einstein_radius", "mass_fraction"):
+        columns[name] = np.array([row[name] for row in rows])
+    no_vortex = (math.nan,) * len(LineMass._fields)
+    for prefix, names, values in (
+        ("halo", Halo._fields, [scene.halo for scene in scenes]),
+        ("galaxy", Sersic._fields[:-1], [scene.sources[0] for scene in scenes]),
+        ("vortex", LineMass._fields, [(*scene.lines, no_vortex)[0] for scene in scenes]),
+    ):
+        for name, column in zip(names, np.array(values).T, strict=False):
+            columns[f"{prefix}_{name}"] = column
+    columns["subhalo_count"] = np.array([len(scene.points) for scene in scenes])
+    columns["subhalo_x"] = ragged([scene.points[:, 0] for scene in scenes])
+    columns["subhalo_y"] = ragged([scene.points[:, 1] for scene in scenes])
+    columns["subhalo_mass"] = ragged([row["mass"] for row in rows])
+    return Table(columns)
