@@ -2,18 +2,20 @@
 
 import os
 import traceback
+import warnings
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pyarrow as pa
 import ray
 import ray.data
 from ray import cloudpickle
 from ray.exceptions import RayActorError
+from ray.util.annotations import RayDeprecationWarning
 
 from lenstune.cluster.connection import connect
 from lenstune.errors import UserError
@@ -40,22 +42,26 @@ def map_on_actors[Item, Result](
 
     # `from_items` needs no task to read it, so the actors can hold every CPU and not starve one.
     rows = [{"item": cloudpickle.dumps(item)} for item in items]
-    dataset = ray.data.from_items(rows, override_num_blocks=len(rows))
+    dataset: ray.data.Dataset = ray.data.from_items(rows, override_num_blocks=len(rows))
     _configure(dataset.context, size)
-    dataset = dataset.map_batches(
-        _Actor,
-        fn_constructor_args=(cloudpickle.dumps(make_worker), Path.cwd()),
-        batch_size=1,
-        batch_format="pyarrow",
-        compute=ray.data.ActorPoolStrategy(size=size),
-        num_cpus=_share(resources.cpus, size),
-        num_gpus=_share(gpus, size),
-        max_task_retries=_RETRIES,
-        runtime_env={"env_vars": {**_ONE_THREAD, "LENSTUNE_HOME": str(Workspace.current().root)}},
-    )
+    environment = {**_ONE_THREAD, "LENSTUNE_HOME": str(Workspace.current().root)}
+    # Ray deprecates `max_task_retries`, but without it a batch that kills actors runs for ever.
+    with warnings.catch_warnings(action="ignore", category=RayDeprecationWarning):
+        dataset = dataset.map_batches(
+            _Actor,
+            fn_constructor_args=(cloudpickle.dumps(make_worker), Path.cwd()),
+            batch_size=1,
+            batch_format="pyarrow",
+            compute=ray.data.ActorPoolStrategy(size=size),
+            num_cpus=_share(resources.cpus, size),
+            num_gpus=_share(gpus, size),
+            max_task_retries=_RETRIES,
+            runtime_env={"env_vars": environment},
+        )
     batches = dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0)
     try:
-        with closing(iter(batches)) as stream:
+        # Closing the stream ends the actors, also when the caller stops early.
+        with closing(cast(Generator[pa.Table], iter(batches))) as stream:
             for batch in stream:
                 for cell in batch["result"]:
                     result = cloudpickle.loads(cell.as_buffer())

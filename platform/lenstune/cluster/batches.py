@@ -1,20 +1,23 @@
 """The one seam to Ray Data: work items in, results out, in order."""
 
 import os
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from threading import Lock
 
 from rich.console import Console
 from rich.progress import track
 
-from lenstune.cluster.connection import cluster_address, is_connected, usable_cores
+from lenstune.cluster.connection import cluster_address, in_ray_worker, is_connected, usable_cores
 from lenstune.errors import UserError
 
 __all__ = ["map_batches"]
 
 # The one-core work below which actors finish later than this process would.
 _SECONDS_WORTH_STARTING_RAY = 30.0
-_SECONDS_WORTH_STARTING_ACTORS = 12.0
+_SECONDS_WORTH_STARTING_ACTORS = 10.0
+
+_ONE_POOL = Lock()
 
 
 def map_batches[Item, Result](
@@ -35,14 +38,18 @@ def map_batches[Item, Result](
     if not len(items):
         return
     workers = _requested_workers()
-    if workers == 0 or (workers is None and not _worth_actors(seconds, len(items))):
-        results = _map_here(make_worker, items)
-    else:
-        from lenstune.cluster.actor_pool import map_on_actors
-
-        results = map_on_actors(make_worker, items, workers=workers, gpu=gpu)
+    wanted = _worth_actors(seconds, len(items)) if workers is None else workers > 0
     console = Console(stderr=True)
-    with closing(results):
+    with ExitStack() as stack:
+        # Inside a trial or another map, new actors would wait for ever for CPUs that those hold.
+        if wanted and not in_ray_worker() and _ONE_POOL.acquire(blocking=False):
+            stack.callback(_ONE_POOL.release)
+            from lenstune.cluster.actor_pool import map_on_actors
+
+            pool = map_on_actors(make_worker, items, workers=workers, gpu=gpu)
+            results: Iterator[Result] = stack.enter_context(closing(pool))
+        else:
+            results = map(make_worker(), items)
         yield from track(
             results,
             description,
@@ -51,12 +58,6 @@ def map_batches[Item, Result](
             transient=True,
             disable=not console.is_terminal,
         )
-
-
-def _map_here[Item, Result](
-    make_worker: Callable[[], Callable[[Item], Result]], items: Sequence[Item]
-) -> Generator[Result]:
-    yield from map(make_worker(), items)
 
 
 def _requested_workers() -> int | None:

@@ -8,14 +8,23 @@ import sys
 import threading
 from dataclasses import dataclass
 from typing import Any
-from unittest.mock import patch
+from unittest.mock import DEFAULT, patch
 from urllib.parse import urlsplit
 
+from lenstune.cluster.environment import muted_stderr, variable
 from lenstune.cluster.record import started_address
 from lenstune.errors import UserError
 from lenstune.workspace import Workspace
 
-__all__ = ["Resources", "cluster_address", "connect", "is_connected", "usable_cores"]
+__all__ = [
+    "Resources",
+    "cluster_address",
+    "connect",
+    "in_ray_worker",
+    "is_connected",
+    "limited_cores",
+    "usable_cores",
+]
 
 
 @dataclass(frozen=True)
@@ -48,11 +57,25 @@ def is_connected() -> bool:
     return "ray" in sys.modules and sys.modules["ray"].is_initialized()
 
 
+def in_ray_worker() -> bool:
+    """Whether this is an actor or a trial, and not the driver."""
+    if not is_connected():
+        return False
+    import ray
+
+    return ray.get_runtime_context().worker.mode == ray.WORKER_MODE
+
+
 def usable_cores() -> int:
     """The cores that this process may run on, which `taskset` or Slurm can limit."""
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def limited_cores() -> int | None:
+    """`num_cpus` for a new Ray, which by itself sees a container's quota but not the affinity."""
+    return None if usable_cores() == os.cpu_count() else usable_cores()
 
 
 def _join(address: str) -> None:
@@ -70,18 +93,19 @@ def _join(address: str) -> None:
 
 
 def _start_private() -> None:
-    from ray._private.node import Node
-
-    cores = usable_cores()
     # Even with no dashboard, Ray starts its API server, whose one task is then to ask cloud
-    # metadata servers where it runs. No setting prevents that.
-    with patch.object(Node, "start_api_server"):
+    # metadata servers where it runs. The two monitors only slow the start. No setting stops them.
+    unwanted = dict.fromkeys(["start_api_server", "start_monitor", "start_log_monitor"], DEFAULT)
+    with (
+        patch.multiple("ray._private.node.Node", **unwanted),
+        # A notebook may have imported Ray before this package could set the switch for loopback.
+        patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
+    ):
         _init(
             # Without "local", Ray would join any cluster that it finds on this machine.
             address="local",
             include_dashboard=False,
-            # Ray sees a container's CPU quota, but not the affinity.
-            num_cpus=cores if cores != os.cpu_count() else None,
+            num_cpus=limited_cores(),
         )
 
 
@@ -89,7 +113,14 @@ def _init(**options: Any) -> None:
     import ray
 
     handler = signal.getsignal(signal.SIGTERM)
-    ray.init(logging_level=logging.ERROR, log_to_driver=False, **options)
+    # Ray's C++ core and its relay of the raylet's notices both write straight to the terminal.
+    level = os.environ.get("RAY_BACKEND_LOG_LEVEL", "fatal")
+    with (
+        muted_stderr(),
+        variable("RAY_BACKEND_LOG_LEVEL", level),
+        patch("ray._private.worker.listen_error_messages"),
+    ):
+        ray.init(logging_level=logging.ERROR, log_to_driver=False, **options)
     # Ray's own handler prints a stack dump.
-    if callable(handler) and threading.current_thread() is threading.main_thread():
+    if handler is not None and threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, handler)

@@ -1,12 +1,22 @@
 """Processes that outlive the command that started them."""
 
+import os
+import subprocess
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from time import monotonic, sleep
 from typing import Self
 
 import psutil
 
 from lenstune.settings import Settings
 
-__all__ = ["ProcessIdentity"]
+__all__ = ["ProcessIdentity", "end_family", "launch"]
+
+# Every descendant inherits this variable, and so can be found after its parent has crashed.
+_FAMILY = "LENSTUNE_PROCESS_FAMILY"
+_GRACE_SECONDS = 5.0
 
 
 class ProcessIdentity(Settings):
@@ -21,9 +31,63 @@ class ProcessIdentity(Settings):
 
     def find(self) -> psutil.Process | None:
         """The process, if it still runs."""
-        try:
+        with suppress(psutil.Error):
             process = psutil.Process(self.pid)
-            alive = process.status() != psutil.STATUS_ZOMBIE
-            return process if alive and process.create_time() == self.created else None
-        except psutil.Error:
-            return None
+            # Linux dates a process from its boot time, which moves when the clock is corrected.
+            if abs(process.create_time() - self.created) < 2 and _runs(process):
+                return process
+        return None
+
+
+def launch(
+    command: Sequence[str], environment: Mapping[str, str], log: Path, family: str
+) -> ProcessIdentity:
+    """Start `command` apart from this terminal, as a member of `family`."""
+    with log.open("wb") as output:
+        process = subprocess.Popen(
+            command,
+            # Ray renames its processes, which overwrites their visible environment unless told not.
+            env={**environment, _FAMILY: family, "SPT_NOENV": "1"},
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+    return ProcessIdentity.of(process.pid)
+
+
+def end_family(family: str, root: ProcessIdentity) -> None:
+    """End `root`, its descendants, and whatever else came from a `launch` in `family`."""
+    members = _members(family, {process} if (process := root.find()) else set())
+    for process in members:
+        with suppress(psutil.Error):
+            process.terminate()
+    deadline = monotonic() + _GRACE_SECONDS
+    while any(map(_runs, members)) and monotonic() < deadline:
+        sleep(0.1)
+    # A process stuck on a dead network disk outlasts even SIGKILL, so this wait has an end too.
+    deadline += _GRACE_SECONDS
+    while (members := _members(family, members)) and monotonic() < deadline:
+        for process in members:
+            with suppress(psutil.Error):
+                process.kill()
+        sleep(0.1)
+
+
+def _members(family: str, known: set[psutil.Process]) -> set[psutil.Process]:
+    members = set(known)
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if process.environ().get(_FAMILY) == family:
+                members.add(process)
+    for process in list(members):
+        with suppress(psutil.Error):
+            members.update(process.children(recursive=True))
+    return {process for process in members if _runs(process) and process.pid != os.getpid()}
+
+
+def _runs(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
