@@ -16,7 +16,7 @@ def test_north_is_at_the_top_and_the_reddest_band_is_red():
     assert shown.dtype == np.uint8
     red, green, blue = shown[12, 24]
     assert red > green > blue
-    assert shown[28, 24].max() < 60 < red
+    assert shown[27:30, 22:27].mean() < 40 < 100 < red
 
 
 @pytest.mark.parametrize("bands", ["r", "gr", "gri"])

@@ -1,0 +1,74 @@
+"""Where the sky falls on an image."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from astropy.coordinates import FK5, ICRS, BaseCoordinateFrame, SkyCoord
+from astropy.io.fits import Header
+from astropy.utils.exceptions import AstropyWarning
+from astropy.wcs import WCS
+from astropy.wcs.utils import proj_plane_pixel_area, wcs_to_celestial_frame
+
+from lenstune.survey.sky import ARCSEC, sky_angles, unit_vectors
+
+__all__ = ["Astrometry"]
+
+_SCALE_KEYS = ("CD1_1", "CD1_2", "CDELT1", "PC1_1", "PC1_2")
+
+
+@dataclass(frozen=True)
+class Astrometry:
+    """Maps between ICRS degrees and pixels, counted from 0 as (x, y)."""
+
+    wcs: WCS
+    system: BaseCoordinateFrame | None
+    pixel_scale: float
+
+    @classmethod
+    def from_header(cls, header: Header) -> Self | None:
+        # With no scale, wcslib would assume pixels a degree wide.
+        if "CTYPE1" not in header or not any(key in header for key in _SCALE_KEYS):
+            return None
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", AstropyWarning)
+            wcs = WCS(header, naxis=2)
+        if not wcs.has_celestial:
+            return None
+        system = wcs_to_celestial_frame(wcs)
+        # FK5 at J2000 is within 0.03″ of ICRS, and surveys tied to Gaia still write it.
+        if isinstance(system, ICRS) or system.is_equivalent_frame(FK5()):
+            system = None
+        return cls(wcs, system, float(np.sqrt(proj_plane_pixel_area(wcs)) * 3600))
+
+    def to_pixels(self, ra: np.ndarray, dec: np.ndarray) -> np.ndarray:
+        if self.system is not None:
+            there = SkyCoord(ra, dec, unit="deg").transform_to(self.system).spherical
+            ra, dec = there.lon.deg, there.lat.deg
+        world = np.column_stack([ra, dec] if self.wcs.wcs.lng == 0 else [dec, ra])
+        return self.wcs.all_world2pix(world, 0, quiet=True)
+
+    def to_sky(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        world = self.wcs.all_pix2world(np.asarray(pixels, float), 0)
+        longitude, latitude = world[:, self.wcs.wcs.lng], world[:, self.wcs.wcs.lat]
+        if self.system is None:
+            return longitude, latitude
+        here = SkyCoord(longitude, latitude, unit="deg", frame=self.system).icrs
+        return here.ra.deg, here.dec.deg
+
+    def locate(self, ra: np.ndarray, dec: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each position's pixel, as (n, 2), and its Jacobian, as (n, 2, 2).
+
+        The Jacobian's columns are the moves in pixels for an arcsec west and an arcsec north.
+        """
+        here = unit_vectors(ra, dec)
+        west = unit_vectors(ra - 90, np.zeros_like(dec))
+        north = np.cross(west, here)
+        # A baseline of several arcsec, as the inverse of a distorted WCS is good only to 1e-4 px.
+        step = 5 * ARCSEC
+        probes = [here, here + step * west, here - step * west]
+        probes += [here + step * north, here - step * north]
+        pixels = self.to_pixels(*sky_angles(np.concatenate(probes))).reshape(5, -1, 2)
+        moves = np.stack([pixels[1] - pixels[2], pixels[3] - pixels[4]], axis=-1)
+        return pixels[0], moves * ARCSEC / (2 * step)

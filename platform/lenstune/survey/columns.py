@@ -1,0 +1,117 @@
+"""The names that surveys give to their ID and position columns."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from astropy.table import Column, Table
+
+from lenstune.errors import UserError
+
+__all__ = [
+    "DEC_NAMES",
+    "ID_NAMES",
+    "RA_NAMES",
+    "as_text",
+    "candidates",
+    "listing",
+    "make_room",
+    "named_column",
+    "plain_name",
+    "stated_unit",
+]
+
+Tiers = Sequence[Sequence[str]]
+
+# A name in an earlier tier wins. VizieR's computed columns, such as _RAJ2000, come last.
+RA_NAMES: Tiers = (
+    ("ra", "raj2000", "ra2000", "raicrs", "rightascension", "radeg", "radegrees", "coordra"),
+    ("alphaj2000", "alphawinj2000", "rahms"),
+    ("xworld",),
+    ("_raj2000", "_raicrs", "_ra"),
+)
+DEC_NAMES: Tiers = (
+    (
+        *("dec", "decj2000", "dec2000", "decicrs", "declination", "decdeg", "decdegrees"),
+        *("de", "dej2000", "de2000", "deicrs", "dedeg", "decl", "coorddec"),
+    ),
+    ("deltaj2000", "deltawinj2000", "decdms", "dedms"),
+    ("yworld",),
+    ("_dej2000", "_deicrs", "_de"),
+)
+ID_NAMES: Tiers = tuple(
+    (name,)
+    for name in (
+        *("lsid", "objectid", "coaddobjectid", "objid", "id", "sourceid"),
+        *("name", "number", "seqnr", "file", "filename"),
+    )
+)
+
+_BRACKETED = re.compile(r"[(\[](.*?)[)\]]")
+_ANGLE_UNITS = {
+    "deg": r"deg(rees?)?|°|d:m:s|dms",
+    "rad": r"rad(ians?)?",
+    "hourangle": r"h|hrs?|hours?|hourangle|h:m:s|hms",
+}
+
+
+def plain_name(name: str) -> str:
+    """`name` with no case, punctuation or bracketed unit, so that `R.A. (deg)` is `ra`."""
+    name = name.strip().lower()
+    if "1950" not in name:
+        name = _BRACKETED.sub("", name)
+    return "_" * name.startswith("_") + re.sub(r"[\W_]", "", name)
+
+
+def stated_unit(column: Column) -> str | None:
+    """The unit that a column or its name states, as `deg`, `rad` or `hourangle` where it is one."""
+    stated = str(column.unit or column.meta.get("unit", "")).strip("\"'[]() ")
+    for text in (stated, *_BRACKETED.findall(column.name)):
+        for unit, spellings in _ANGLE_UNITS.items():
+            if re.fullmatch(spellings, text.strip().lower()):
+                return unit
+    return stated or None
+
+
+def candidates(table: Table, tiers: Tiers) -> list[str]:
+    """The columns of the first tier that the table has any of."""
+    for tier in tiers:
+        if found := [name for name in table.colnames if plain_name(name) in tier]:
+            return found
+    return []
+
+
+def named_column(table: Table, name: str, owner: str) -> str:
+    """The column that an option names, in any letter case."""
+    if name in table.colnames:
+        return name
+    found = [column for column in table.colnames if column.lower() == name.strip().lower()]
+    if len(found) != 1:
+        raise UserError(f"{owner} has no column {name}. It has: {listing(table.colnames)}.")
+    return found[0]
+
+
+def listing(names: Sequence[str], limit: int = 30) -> str:
+    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + more
+
+
+def as_text(column: Column) -> np.ndarray:
+    """The cells as stripped strings, empty where they are missing."""
+    values = np.asarray(column)
+    if values.dtype.kind == "S":
+        values = np.strings.decode(values, "utf-8", "replace")
+    return np.where(np.ma.getmaskarray(column), "", np.strings.strip(values.astype(str)))
+
+
+def make_room(table: Table, names: Iterable[str]) -> dict[str, str]:
+    """Add `_input` to each column that has one of these names, in any case. Returns the changes."""
+    reserved = {name.lower() for name in names}
+    renamed = {}
+    for name in [name for name in table.colnames if name.lower() in reserved]:
+        taken = reserved | {other.lower() for other in table.colnames}
+        renamed[name] = name
+        while renamed[name].lower() in taken:
+            renamed[name] += "_input"
+        table.rename_column(name, renamed[name])
+    return renamed

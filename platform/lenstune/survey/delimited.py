@@ -1,0 +1,155 @@
+"""Tables of delimited text, as archives export them and spreadsheets save them."""
+
+import csv
+import io
+import logging
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import batched, chain, islice
+
+import pyarrow as pa
+from astropy.table import Table
+
+from lenstune.errors import UserError
+from lenstune.survey.cells import typed_table
+from lenstune.survey.columns import DEC_NAMES, ID_NAMES, RA_NAMES, plain_name
+
+__all__ = ["read_delimited"]
+
+log = logging.getLogger(__name__)
+
+# Commas come late, as a file with another delimiter may use them in its decimals.
+DELIMITERS = ("\t", ";", "|", ",", " ")
+HEADER_WITHIN = 50
+
+
+@dataclass(frozen=True)
+class _Header:
+    line: int
+    delimiter: str
+    cells: list[str]
+
+
+def read_delimited(text: str, owner: str, expected: Collection[str], id_column: str) -> Table:
+    """`expected` adds to the usual column names, by which the header is told from a title."""
+    lines = io.StringIO(text, newline=None).readlines()
+    try:
+        header = _find_header(lines, owner, expected)
+        units, rows = _split_units(_body(lines, header, owner))
+        chunks = [
+            [pa.array(cells, pa.string()) for cells in zip(*batch, strict=True)]
+            for batch in batched(rows, 20_000)
+        ]
+    except csv.Error as error:
+        raise UserError(f"{owner} is not a readable table: {error}.") from error
+    cells, stated = {}, {}
+    for index, name in enumerate(_distinct(header.cells)):
+        column = pa.chunked_array([chunk[index] for chunk in chunks], pa.string())
+        if header.cells[index] or any(cell.strip() for cell in column.to_pylist()):
+            cells[name] = column
+            stated[name] = units[index].strip() if units else ""
+    table = typed_table(cells, id_column)
+    for name, unit in stated.items():
+        if unit:
+            table[name].meta["unit"] = unit
+    return table
+
+
+def _split(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
+    if delimiter == " ":
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+
+
+def _is_comment(line: str) -> bool:
+    return line.lstrip('" ').startswith("#") and not line.upper().startswith("#N/A")
+
+
+def _find_header(lines: Sequence[str], owner: str, expected: Collection[str]) -> _Header:
+    """Of the first lines, the one with the most familiar column names, or else the widest."""
+    usual = chain(*RA_NAMES, *DEC_NAMES, *ID_NAMES, ["label"])
+    familiar = {*usual, *map(plain_name, expected)} - {""}
+    content = (
+        n for n, line in enumerate(lines) if re.search(r"\w", line) and not _is_comment(line)
+    )
+    numbers = list(islice(content, HEADER_WITHIN))
+    if not numbers:
+        raise UserError(f"{owner} is empty.")
+    # TOPCAT and numpy.savetxt put the header in a comment, just above the rows.
+    comments = [
+        n for n in range(numbers[0]) if _is_comment(lines[n]) and re.search(r"\w", lines[n])
+    ]
+    ranked = []
+    for delimiter in DELIMITERS:
+        rows = {
+            n: [cell.strip() for cell in next(_split([lines[n].lstrip("# ")], delimiter))]
+            for n in (*numbers, *comments[-2:])
+        }
+        [(width, _)] = Counter(len(rows[n]) for n in reversed(numbers)).most_common(1)
+        for n, cells in rows.items():
+            fits = len(cells) == width
+            known = sum(plain_name(cell) in familiar for cell in cells)
+            if n in comments and not (fits and known):
+                continue
+            # A title can mention RA and Dec, but its words do not line up with the rows.
+            known *= fits or (delimiter != " " and known > 1)
+            full = fits and width > 1 and 2 * sum(map(bool, cells)) > width
+            rank = (known, full and delimiter != " ", full, n not in comments, -n)
+            ranked.append((rank, _Header(n, delimiter, cells)))
+    header = max(ranked, key=lambda entry: entry[0])[1]
+    if any(re.fullmatch(r"[+-]?\d+[.,]\d+", cell) for cell in header.cells):
+        raise UserError(f"{owner} has no line of column names. Add one, such as: ID,RA,DEC")
+    return header
+
+
+def _body(lines: Sequence[str], header: _Header, owner: str) -> Iterator[list[str]]:
+    width = len(header.cells)
+    needed = max(index + 1 for index, name in enumerate(header.cells) if name)
+    number, commented = header.line + 1, 0
+
+    def uncommented() -> Iterator[str]:
+        nonlocal number, commented
+        for line in lines[header.line + 1 :]:
+            number += 1
+            if not _is_comment(line):
+                yield line
+            elif header.delimiter != " " and line.count(header.delimiter) == width - 1:
+                commented += 1
+
+    for cells in _split(uncommented(), header.delimiter):
+        if not "".join(cells).strip() or [cell.strip() for cell in cells] == header.cells:
+            continue
+        if len(cells) < needed or "".join(cells[width:]).strip():
+            raise UserError(
+                f"{owner}, line {number}: {len(cells)} values under {width} column names, in "
+                f"{lines[number - 1].strip()[:60]!r}. Mend the line, or start it with #."
+            )
+        yield cells[:width] + [""] * (width - len(cells))
+    if commented:
+        log.warning("warning: %s: skipped %d rows that start with #.", owner, commented)
+
+
+def _split_units(rows: Iterator[list[str]]) -> tuple[list[str], Iterator[list[str]]]:
+    """VizieR puts a row of units and a row of dashes under the header."""
+    first = list(islice(rows, 2))
+    dashes = [bool(re.fullmatch(r"[-= ]+", "".join(row))) for row in first]
+    if dashes[:1] == [True]:
+        return [], chain(first[1:], rows)
+    if dashes[1:] == [True]:
+        return first[0], rows
+    words = " ".join(first[0]).lower() if first else ""
+    if re.search(r"\bdeg(rees)?\b", words) and not re.search(r"\d", words):
+        return first[0], chain(first[1:], rows)
+    return [], chain(first, rows)
+
+
+def _distinct(names: Sequence[str]) -> Iterator[str]:
+    seen: Counter[str] = Counter()
+    for index, name in enumerate(names):
+        seen[name] += 1
+        if not name:
+            yield f"column_{index + 1}"
+        else:
+            yield name if seen[name] == 1 else f"{name} ({seen[name]})"

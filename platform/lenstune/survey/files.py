@@ -1,0 +1,48 @@
+"""Turning a file, a folder or a glob into a list of files."""
+
+import glob
+from collections.abc import Sequence
+from pathlib import Path
+
+from lenstune.errors import UserError
+
+__all__ = ["FITS_SUFFIXES", "content_suffix", "find_files", "refuse_overwriting"]
+
+FITS_SUFFIXES = (".fits", ".fit", ".fts", ".fz")
+
+
+def find_files(pattern: str | Path, suffixes: Sequence[str], kind: str) -> list[Path]:
+    """Absolute paths, sorted. A folder is searched at any depth for files with these suffixes."""
+    path = Path(pattern).expanduser()
+    if path.is_file():
+        return [path.absolute()]
+    matches = [path] if path.is_dir() else map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
+    files = {
+        file.absolute()
+        for match in matches
+        for file in (_visible_files(match) if match.is_dir() else [match])
+        if content_suffix(file) in suffixes
+    }
+    if files:
+        return sorted(files)
+    if path.is_dir() or glob.has_magic(str(path)):
+        raise UserError(f"{pattern} holds no {kind} ({', '.join(suffixes)}).")
+    raise UserError(f"{pattern}: there is no such file or folder.")
+
+
+def content_suffix(path: Path) -> str:
+    """The suffix in lower case, looking past .gz and .bz2."""
+    return Path(path.name.lower().removesuffix(".gz").removesuffix(".bz2")).suffix
+
+
+def refuse_overwriting(output: Path, inputs: Sequence[Path]) -> None:
+    if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
+        raise UserError(f"{output} is one of the inputs. Choose another --output.")
+
+
+def _visible_files(folder: Path) -> list[Path]:
+    found = []
+    for parent, folders, names in folder.walk(follow_symlinks=True):
+        folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
+        found += [parent / name for name in names if not name.startswith(".")]
+    return found

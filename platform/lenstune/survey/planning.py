@@ -1,0 +1,140 @@
+"""Choosing the image for each object, and dividing the objects into batches."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from lenstune.stamps.grid import Grid
+from lenstune.survey.frames import Frame
+from lenstune.survey.images import Images, common_zero_point
+from lenstune.survey.sky import unit_vectors
+from lenstune.survey.statuses import OK
+
+__all__ = ["BATCH_BYTES", "Batch", "Plan", "plan_cuts"]
+
+BATCH_BYTES = 128 * 2**20
+# Small images share a batch until it has this many stamps.
+SMALL_BATCH = 128
+NOWHERE = -1
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Catalogue rows to cut together. `choices` is (rows, bands), and indexes `frames`."""
+
+    rows: np.ndarray
+    ra: np.ndarray
+    dec: np.ndarray
+    frames: tuple[Frame, ...]
+    choices: np.ndarray
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`status` has a reason for each row that is in no batch, and `ok` for the others."""
+
+    batches: list[Batch]
+    status: np.ndarray
+    zero_point: float | None
+
+    @property
+    def count(self) -> int:
+        return sum(len(batch.rows) for batch in self.batches)
+
+    def cutting_seconds(self, grid: Grid) -> float:
+        """A rough time on one core, by which to decide whether more workers are worth starting."""
+        frames = sum(len(batch.frames) for batch in self.batches)
+        return 4e-8 * self.count * prod(grid.shape) + 0.005 * frames
+
+
+@dataclass(frozen=True)
+class _Cover:
+    """The rows on one frame, sorted, with their y and their distance in arcsec from its edge."""
+
+    rows: np.ndarray
+    y: np.ndarray
+    margin: np.ndarray
+
+
+def plan_cuts(ra: np.ndarray, dec: np.ndarray, images: Images, grid: Grid) -> Plan:
+    """Each object goes to the image on which it lies farthest from an edge."""
+    frames = images.only(grid.bands).frames
+    placed = np.flatnonzero(np.isfinite(ra + dec))
+    tree = KDTree(unit_vectors(ra[placed], dec[placed]))
+    covers = [_cover(frame, tree, placed, ra, dec) for frame in frames]
+    choices = np.full((len(ra), len(grid.bands)), NOWHERE)
+    margins = np.zeros(choices.shape)
+    heights = np.zeros(choices.shape)
+    for number, (frame, cover) in enumerate(zip(frames, covers, strict=True)):
+        band = grid.bands.index(str(frame.band))
+        better = cover.margin > margins[cover.rows, band]
+        at = (cover.rows[better], band)
+        choices[at], margins[at], heights[at] = number, cover.margin[better], cover.y[better]
+
+    status = _statuses(choices, grid.bands, images.damaged)
+    status[~np.isfinite(ra + dec)] = "no position"
+    usable = np.flatnonzero(status == OK)
+    usable = usable[np.lexsort((heights[usable, 0], choices[usable, 0]))]
+    tiles = np.split(usable, np.flatnonzero(np.diff(choices[usable, 0])) + 1) if len(usable) else []
+    corner = grid.size * grid.known_scale("The stamp") / np.sqrt(2)
+    for rows in tiles:
+        _keep_bands_together(rows, choices, covers, corner)
+    batches = []
+    for rows in _pack(tiles, max(1, BATCH_BYTES // (4 * prod(grid.shape)))):
+        used, local = np.unique(choices[rows], return_inverse=True)
+        batches.append(Batch(rows, ra[rows], dec[rows], tuple(frames[n] for n in used), local))
+    return Plan(batches, status, common_zero_point(frames))
+
+
+def _cover(
+    frame: Frame, tree: KDTree, placed: np.ndarray, ra: np.ndarray, dec: np.ndarray
+) -> _Cover:
+    # Only nearby positions are projected: those on the far side of the sky can land on an image.
+    height, width = frame.shape
+    outline = np.array([[0.5, 0.5], [0, 0], [0, 1], [1, 0], [1, 1]]) * [width, height] - 0.5
+    centre, *corners = unit_vectors(*frame.sky.to_sky(outline))
+    radius = 1.05 * np.linalg.norm(corners - centre, axis=1).max()
+    near = tree.query_ball_point(centre, radius, return_sorted=True) if np.isfinite(radius) else []
+    rows = placed[near]
+    if not len(rows):
+        return _Cover(rows, np.zeros(0), np.zeros(0))
+    x, y = frame.sky.to_pixels(ra[rows], dec[rows]).T + 0.5
+    margin = np.minimum.reduce([x, y, width - x, height - y]) * frame.sky.pixel_scale
+    return _Cover(rows[margin > 0], y[margin > 0], margin[margin > 0])
+
+
+def _statuses(choices: np.ndarray, bands: Sequence[str], damaged: Sequence[str]) -> np.ndarray:
+    status = np.full(len(choices), OK, object)
+    unread = f" (or on an unreadable one: {', '.join(damaged[:3])})" if damaged else ""
+    for index, band in reversed(list(enumerate(bands))):
+        status[choices[:, index] == NOWHERE] = f"outside the images in band {band}{unread}"
+    status[(choices == NOWHERE).all(axis=1)] = f"outside the images{unread}"
+    return status
+
+
+def _keep_bands_together(
+    rows: np.ndarray, choices: np.ndarray, covers: Sequence[_Cover], corner: float
+) -> None:
+    """Where tiles overlap, stay on this tile's other bands, so as not to open its neighbours'."""
+    for band in range(1, choices.shape[1]):
+        numbers, counts = np.unique(choices[rows, band], return_counts=True)
+        usual = numbers[counts.argmax()]
+        whole = covers[usual].rows[covers[usual].margin >= corner]
+        choices[np.intersect1d(rows, whole), band] = usual
+
+
+def _pack(tiles: Sequence[np.ndarray], limit: int) -> Iterator[np.ndarray]:
+    """A crowded tile is divided into strips, so that no part of it is decompressed twice."""
+    waiting: list[np.ndarray] = []
+    for tile in tiles:
+        for strip in np.array_split(tile, -(-len(tile) // limit)):
+            count = sum(map(len, waiting))
+            if count >= SMALL_BATCH or count + len(strip) > limit:
+                yield np.sort(np.concatenate(waiting))
+                waiting = []
+            waiting.append(strip)
+    if waiting:
+        yield np.sort(np.concatenate(waiting))

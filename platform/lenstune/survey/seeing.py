@@ -1,0 +1,107 @@
+"""Measuring an image's seeing from its stars, and its depth from its empty sky."""
+
+from math import ceil
+
+import numpy as np
+from scipy import ndimage
+
+from lenstune.imaging.resampling import warp
+from lenstune.stamps.instrument import Band
+from lenstune.survey.frames import Frame
+from lenstune.survey.pixels import FramePixels, UnreadableImageError, open_files
+
+__all__ = ["measure_frame", "measure_seeing"]
+
+SAMPLE_PIXELS = 7_000_000
+MIN_SIDE = 256
+MIN_STARS = 6
+MAX_SOURCES = 600
+MIN_PEAK = 30  # in units of the noise; fainter sources have noisy widths
+LOCUS_WIDTH = 1.15  # the stars of one image differ in width by less than this factor
+BOX = 10  # pixels on either side of a source
+ZOOM = 4
+
+
+def measure_frame(frame: Frame, mask_bits: int | None = None) -> Band:
+    """From a strip across the frame's middle. What cannot be measured there is None."""
+    height, width = frame.shape
+    if min(height, width) < MIN_SIDE:
+        return Band()
+    rows = min(height, max(MIN_SIDE, SAMPLE_PIXELS // width))
+    try:
+        with open_files() as files:
+            image = FramePixels(frame, files, mask_bits).patch(0, (height - rows) // 2, width, rows)
+    except UnreadableImageError:
+        return Band()
+    scale, fwhm = frame.sky.pixel_scale, measure_seeing(image)
+    depth = None
+    if frame.zero_point is not None and (noise := _aperture_noise(image, radius=1 / scale)):
+        depth = round(frame.zero_point - 2.5 * np.log10(5 * noise), 2)
+    return Band(seeing=fwhm and round(fwhm * scale, 3), depth=depth)
+
+
+def measure_seeing(image: np.ndarray) -> float | None:
+    """The FWHM of stars in pixels, if there are enough. They are the narrowest round sources."""
+    sky, noise = _level_and_scatter(image[::3, ::3])
+    if not noise:
+        return None
+    image = (image - sky) / noise
+    y, x = np.nonzero(image[BOX:-BOX, BOX:-BOX] > MIN_PEAK)
+    y, x = y + BOX, x + BOX
+    for dy, dx in np.ndindex(5, 5):
+        highest = image[y, x] >= image[y + dy - 2, x + dx - 2]
+        y, x = y[highest], x[highest]
+    boxes = (
+        image[y[n] - BOX : y[n] + BOX + 1, x[n] - BOX : x[n] + BOX + 1]
+        for n in np.random.default_rng(0).permutation(len(y))[:MAX_SOURCES]
+    )
+    widths = np.sort([width for box in boxes if (width := _width_if_round(box))])
+    if len(widths) < MIN_STARS:
+        return None
+    ends = np.searchsorted(widths, widths * LOCUS_WIDTH)
+    alike = ends - np.arange(len(widths))
+    start = int(np.argmax(alike))
+    next_wider = np.searchsorted(widths, widths[start] * LOCUS_WIDTH**2) - ends[start]
+    # Galaxies alone have a commonest width too, but with many on either side of it.
+    if alike[start] < max(MIN_STARS, 2 * start, 1.5 * next_wider):
+        return None
+    return float(np.median(widths[start : ends[start]]))
+
+
+def _width_if_round(box: np.ndarray) -> float | None:
+    """The diameter of the contour at half of the peak, which needs no model of the profile."""
+    if not box[BOX, BOX] >= box.max():
+        return None
+    size = 2 * BOX * ZOOM + 1
+    fine = warp(box, np.array([BOX, BOX]), np.eye(2) / ZOOM, size)
+    islands, _ = ndimage.label(fine > fine.max() / 2)
+    points = np.argwhere(islands == islands[size // 2, size // 2])
+    width = 2 * np.sqrt(len(points) / np.pi) / ZOOM
+    # Anything narrower is a cosmic ray or a hot pixel.
+    if not 1.4 < width < 1.5 * BOX:
+        return None
+    minor, major = np.sqrt(np.linalg.eigvalsh(np.cov(points.T)))
+    return float(width) if minor > 0.75 * major else None
+
+
+def _aperture_noise(image: np.ndarray, radius: float) -> float:
+    """The scatter among many apertures, which counts the correlation between pixels."""
+    half = ceil(radius + 0.5)
+    if 4 * half > min(image.shape):
+        return 0.0
+    distance = np.hypot(*np.mgrid[-half : half + 1, -half : half + 1])
+    disc = np.clip(radius + 0.5 - distance, 0, 1)
+    step = len(disc)
+    boxes = np.lib.stride_tricks.sliding_window_view(image, disc.shape)[::step, ::step]
+    # Softened edges let in less noise than a sharp aperture of the same area.
+    sharpening = np.sqrt(np.pi * radius**2 / (disc**2).sum())
+    return _level_and_scatter(np.einsum("ijyx,yx->ij", boxes, disc))[1] * sharpening
+
+
+def _level_and_scatter(values: np.ndarray) -> tuple[float, float]:
+    """The scatter is taken below the median, where sources do not reach."""
+    values = values[np.isfinite(values)]
+    if not len(values):
+        return 0.0, 0.0
+    low, middle = np.percentile(values, [15.87, 50])
+    return float(middle), float(middle - low)

@@ -1,0 +1,147 @@
+"""Stamps that users bring ready cut: arrays, and folders of pictures or arrays."""
+
+import zipfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from lenstune.errors import UserError
+from lenstune.stamps.grid import MAX_STAMP_SIZE
+from lenstune.stamps.manifest import Encoding
+
+__all__ = ["PICTURE_SUFFIXES", "RawStamps", "read_array", "read_files"]
+
+PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg")
+MAX_BANDS = 16
+_LABEL_KEYS = ("labels", "label", "y")
+_DAMAGE = (OSError, ValueError, EOFError, zipfile.BadZipFile, Image.DecompressionBombError)
+
+
+@dataclass(frozen=True)
+class RawStamps:
+    """`read(i)` gives stamp `i` as (bands, y, x), with NaN for missing pixels.
+
+    With `top_down`, row 0 is the top. With `rgb`, the bands are a picture's red, green and blue.
+    """
+
+    count: int
+    read: Callable[[int], np.ndarray]
+    encoding: Encoding
+    top_down: bool = False
+    rgb: bool = False
+    files: Sequence[Path] = ()
+    labels: np.ndarray | None = None
+    bands: tuple[str, ...] | None = None
+    pixel_scale: float | None = None
+    zero_point: float | None = None
+    positions: np.ndarray | None = None
+
+
+def read_array(path: Path, encoding: Encoding | None) -> RawStamps:
+    """All the stamps in one .npy or .npz file."""
+    array, labels = _load(path)
+    if array.ndim not in (3, 4) or not len(array):
+        raise UserError(
+            f"{path} has the shape {array.shape}. Stamps are (stamps, y, x), "
+            "(stamps, bands, y, x) or (stamps, y, x, bands)."
+        )
+    if labels is not None and labels.shape != (len(array),):
+        raise UserError(f"{path} has {len(array):,} stamps, and labels of shape {labels.shape}.")
+    return _described(len(array), array.__getitem__, lambda _: path, encoding, labels=labels)
+
+
+def read_files(files: Sequence[Path], encoding: Encoding | None) -> RawStamps:
+    """One stamp from each picture or .npy file."""
+
+    def stored(index: int) -> np.ndarray:
+        path = files[index]
+        return _picture(path) if path.suffix.lower() in PICTURE_SUFFIXES else _load(path)[0]
+
+    if files[0].suffix.lower() in PICTURE_SUFFIXES:
+        return _described(len(files), stored, files.__getitem__, encoding or "display", files)
+    return _described(len(files), stored, files.__getitem__, encoding, files)
+
+
+def _described(
+    count: int,
+    stored: Callable[[int], np.ndarray],
+    source: Callable[[int], Path],
+    encoding: Encoding | None,
+    files: Sequence[Path] = (),
+    labels: np.ndarray | None = None,
+) -> RawStamps:
+    first = stored(0)
+    encoding = encoding or ("display" if first.dtype == np.uint8 else "linear")
+    shape = _bands_first(first, source(0)).shape
+
+    def read(index: int) -> np.ndarray:
+        stamp = _bands_first(stored(index), source(index))
+        if stamp.shape != shape:
+            raise UserError(
+                f"{source(index)} has {stamp.shape[0]} bands of {stamp.shape[1]} px, and "
+                f"{source(0)} has {shape[0]} of {shape[1]} px. All stamps need the same."
+            )
+        if encoding == "display" and stamp.dtype.kind == "u" and stamp.dtype.itemsize <= 2:
+            return stamp / np.float32(np.iinfo(stamp.dtype).max)
+        return stamp.astype(np.float32)
+
+    is_picture = encoding == "display" or source(0).suffix.lower() in PICTURE_SUFFIXES
+    rgb = is_picture and first.ndim == 3 and first.shape[-1] == 3
+    return RawStamps(count, read, encoding, is_picture, rgb, files, labels)
+
+
+def _bands_first(stamp: np.ndarray, path: Path) -> np.ndarray:
+    shape = stamp.shape
+    if stamp.ndim == 2:
+        stamp = stamp[None]
+    elif stamp.ndim == 3 and shape[2] < shape[0]:
+        stamp = np.moveaxis(stamp, -1, 0)
+    if stamp.ndim != 3 or stamp.shape[1] != stamp.shape[2] or len(stamp) > MAX_BANDS:
+        raise UserError(
+            f"{path} has a stamp of shape {shape}. Stamps are square, with at most "
+            f"{MAX_BANDS} bands."
+        )
+    return stamp
+
+
+def _load(path: Path) -> tuple[np.ndarray, np.ndarray | None]:
+    """The pixels in a NumPy file, and its labels if it has any."""
+    try:
+        loaded = np.load(path, mmap_mode="r", allow_pickle=False)
+        pixels, labels = (loaded, None) if isinstance(loaded, np.ndarray) else _unpack(loaded, path)
+    except _DAMAGE as error:
+        raise UserError(
+            f"{path} is damaged, or holds Python objects, which are never loaded. "
+            "Save the stamps as one array of numbers."
+        ) from error
+    if pixels.dtype.kind not in "iuf":
+        raise UserError(f"{path} holds {pixels.dtype}, not pixel values.")
+    return pixels, labels
+
+
+def _unpack(archive: np.lib.npyio.NpzFile, path: Path) -> tuple[np.ndarray, np.ndarray | None]:
+    with archive:
+        labels = next((archive[key].astype(str) for key in _LABEL_KEYS if key in archive), None)
+        if "images" in archive:
+            return archive["images"], labels
+        stacks = [key for key in archive if archive[key].ndim >= 3]
+        if len(stacks) != 1:
+            raise UserError(
+                f"{path} has the arrays {', '.join(archive)}. Call the stamps `images`."
+            )
+        return archive[stacks[0]], labels
+
+
+def _picture(path: Path) -> np.ndarray:
+    try:
+        with Image.open(path, formats=["PNG", "JPEG"]) as picture:
+            if max(picture.size) > MAX_STAMP_SIZE:
+                raise UserError(f"{path} is wider than the limit of {MAX_STAMP_SIZE} pixels.")
+            if picture.mode == "I;16":
+                return np.asarray(picture)
+            return np.asarray(picture.convert("L" if picture.mode in ("1", "L", "LA") else "RGB"))
+    except _DAMAGE as error:
+        raise UserError(f"{path} is not a readable PNG or JPEG picture.") from error

@@ -1,0 +1,117 @@
+"""Stamps that users bring ready cut, as FITS files."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from lenstune.errors import UserError
+from lenstune.imaging.composite import by_wavelength
+from lenstune.stamps.grid import Grid
+from lenstune.stamps.manifest import Encoding
+from lenstune.survey import conventions
+from lenstune.survey.cutting import Cutter
+from lenstune.survey.frames import Frame, FrameFinder
+from lenstune.survey.images import common_zero_point
+from lenstune.survey.pixels import FramePixels, UnreadableImageError, open_files
+from lenstune.survey.stamp_files import RawStamps
+
+__all__ = ["read_fits_stamps"]
+
+
+def read_fits_stamps(
+    files: Sequence[Path], bands: Sequence[str] | None, encoding: Encoding | None
+) -> RawStamps:
+    """Files whose names differ only in the band are one stamp. A WCS turns it north up."""
+    objects = _objects(files, bands)
+    first = next(iter(objects.values()))
+    names = tuple(bands or by_wavelength(list(first)))
+    stamps = [_in_order(frames, names, first) for frames in objects.values()]
+    model = stamps[0][0]
+    scale = float(f"{model.astrometry.pixel_scale:.4g}") if model.astrometry else None
+    values = {"bands": names, "size": model.shape[0], "pixel_scale": scale}
+    zero_point = common_zero_point([frame for frames in stamps for frame in frames])
+    cutter = Cutter(Grid.parse(values, str(model.path)), zero_point)
+    positions = np.array([_middle(frames[0]) for frames in stamps])
+
+    def read(index: int) -> np.ndarray:
+        try:
+            with open_files() as opened:
+                images = [FramePixels(frame, opened) for frame in stamps[index]]
+                return np.stack([_plane(image, positions[index], cutter) for image in images])
+        except UnreadableImageError as error:
+            raise UserError(f"{error}. Replace it, or move it out of the folder.") from error
+
+    return RawStamps(
+        len(stamps),
+        read,
+        encoding or "linear",
+        files=[frames[0].path for frames in stamps],
+        bands=names,
+        pixel_scale=scale,
+        zero_point=zero_point,
+        positions=positions,
+    )
+
+
+def _objects(
+    files: Sequence[Path], bands: Sequence[str] | None
+) -> dict[tuple[object, ...], dict[str, Frame]]:
+    finder = FrameFinder(bands)
+    objects: dict[tuple[object, ...], dict[str, Frame]] = defaultdict(dict)
+    for path in files:
+        try:
+            frames = finder.frames(path)
+        except OSError as error:
+            raise UserError(f"Cannot read {error}") from error
+        for number, frame in enumerate(frames):
+            band = frame.band or ("grey" if len(frames) == 1 else f"band{number + 1}")
+            name = [word for word in conventions.product_name(path) if word != band]
+            if band in (known := objects[path.parent, *name]):
+                raise UserError(f"{known[band].path} and {path} both hold one stamp's band {band}.")
+            known[band] = replace(frame, band=band)
+    if not objects:
+        raise UserError(f"{files[0].parent} holds no science images.")
+    return objects
+
+
+def _in_order(
+    frames: dict[str, Frame], bands: Sequence[str], first: dict[str, Frame]
+) -> list[Frame]:
+    if missing := [band for band in bands if band not in frames]:
+        raise UserError(
+            f"{next(iter(frames.values())).path} has no band {', '.join(missing)}. "
+            f"It has: {', '.join(frames)}."
+        )
+    model = first[bands[0]]
+    for frame in (frames[band] for band in bands):
+        if frame.shape != (model.shape[0], model.shape[0]):
+            raise UserError(
+                f"{frame.path} is {frame.shape[1]} × {frame.shape[0]} px, and every stamp must be "
+                f"{model.shape[0]} px square. `platform cutouts` cuts them to size."
+            )
+        if (frame.astrometry is None) != (model.astrometry is None):
+            raise UserError(f"Only one of {frame.path} and {model.path} has a WCS.")
+    return [frames[band] for band in bands]
+
+
+def _middle(frame: Frame) -> np.ndarray:
+    if frame.astrometry is None:
+        return np.full(2, np.nan)
+    return np.ravel(frame.astrometry.to_sky((np.array([frame.shape]) - 1) / 2))
+
+
+def _plane(image: FramePixels, position: np.ndarray, cutter: Cutter) -> np.ndarray:
+    """The pixels as they are stored, unless a WCS shows that they are not on the wanted grid."""
+    size, frame = cutter.grid.size, image.frame
+    if frame.astrometry is not None:
+        [centre], [per_arcsec] = frame.astrometry.locate(position[:1], position[1:])
+        jacobian = per_arcsec * cutter.grid.known_scale("The stamp")
+        # North differs by a fraction of a degree across a tile, which is not worth a resampling.
+        turned = np.abs(jacobian - np.eye(2)).max() > 0.02
+        if turned or np.abs(centre - (size - 1) / 2).max() > 0.1:
+            plane, _, _ = cutter.plane(image, centre, jacobian)
+            return np.full((size, size), np.nan, np.float32) if plane is None else plane
+    return image.patch(0, 0, size, size) * np.float32(cutter.flux_factor(frame))

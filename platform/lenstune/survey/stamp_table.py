@@ -1,0 +1,88 @@
+"""The table of a stamp set that is made from a user's rows."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+from astropy.table import Table, hstack
+
+from lenstune.errors import UserError
+from lenstune.survey.catalogue import Catalogue
+from lenstune.survey.columns import as_text, make_room, named_column
+from lenstune.survey.splits import SPLITS, draw_splits
+
+__all__ = ["class_indices", "read_labels", "shard_tables", "stamp_table"]
+
+MAX_CLASSES = 1000
+_SPLIT_SPELLINGS = {"training": "train", "val": "validation", "valid": "validation"}
+
+
+def read_labels(catalogue: Catalogue, column: str | None) -> np.ndarray | None:
+    """Each row's class as text, from the named column or else from one called `label`."""
+    table, owner = catalogue.table, str(catalogue.files[0])
+    if column is None and "label" not in map(str.lower, table.colnames):
+        return None
+    name = named_column(table, column or "label", owner)
+    if table[name].ndim != 1:
+        raise UserError(f"{owner}: {name} has several values in a row. Give one class a row.")
+    labels = as_text(table[name])
+    if len(empty := np.flatnonzero(np.isin(labels, ["", "nan"]))):
+        raise UserError(
+            f"{owner}: {name} is empty in {len(empty):,} rows, first in row {empty[0] + 1}. "
+            "Label every row, or rename the column."
+        )
+    return labels
+
+
+def class_indices(labels: np.ndarray, by_value: bool = True) -> tuple[tuple[str, ...], np.ndarray]:
+    """The classes in sorted order, and each row's index. `by_value` sorts 10 after 9."""
+    names, indices = np.unique(labels, return_inverse=True)
+    classes = tuple(names.tolist())
+    if by_value:
+        with suppress(ValueError):
+            numbers, indices = np.unique(labels.astype(float), return_inverse=True)
+            classes = tuple(f"{number:g}" for number in numbers)
+    if len(classes) > MAX_CLASSES:
+        raise UserError(
+            f"The labels have {len(classes):,} values, past the limit of {MAX_CLASSES}."
+        )
+    return classes, indices
+
+
+def stamp_table(
+    catalogue: Catalogue, rows: np.ndarray, measured: dict[str, np.ndarray], field: float, seed: int
+) -> Table:
+    """The standard columns for these `rows`, then those `measured`, then the user's own."""
+    ra, dec = catalogue.ra[rows], catalogue.dec[rows]
+    own = catalogue.table[rows]
+    splits = _given_splits(own)
+    table = Table({"id": catalogue.ids[rows]})
+    table["split"] = draw_splits(ra, dec, field, seed) if splits is None else splits
+    if np.isfinite(ra).any():
+        table["ra"], table["dec"] = ra, dec
+    for name, values in measured.items():
+        table[name] = values
+    columns = catalogue.columns
+    own.remove_columns({columns.id, columns.ra, columns.dec} & set(own.colnames))
+    make_room(own, [*table.colnames, "ra", "dec", "label"])
+    return hstack([table, own]) if own.colnames else table
+
+
+def shard_tables(table: Table, shards: Sequence[np.ndarray]) -> list[Table]:
+    ends = np.cumsum([len(shard) for shard in shards])
+    return [table[end - len(shard) : end] for shard, end in zip(shards, ends, strict=True)]
+
+
+def _given_splits(table: Table) -> np.ndarray | None:
+    names = [name for name in table.colnames if name.lower() == "split"]
+    if not names:
+        return None
+    text = np.strings.lower(as_text(table[names[0]])).tolist()
+    splits = np.array([_SPLIT_SPELLINGS.get(split, split) for split in text])
+    if unknown := sorted(set(splits.tolist()) - set(SPLITS)):
+        raise UserError(
+            f"The column {names[0]} has the value {unknown[0]!r}. Use {', '.join(SPLITS)}, or "
+            "rename the column to have the splits drawn."
+        )
+    table.remove_column(names[0])
+    return splits

@@ -1,0 +1,158 @@
+"""Making a stamp set from stamps that are already cut."""
+
+from collections.abc import Sequence
+from itertools import batched
+from math import prod
+from pathlib import Path
+
+import numpy as np
+
+from lenstune.errors import UserError
+from lenstune.imaging.composite import by_wavelength
+from lenstune.outputs import check_replaceable
+from lenstune.stamps.grid import Grid
+from lenstune.stamps.instrument import Band, Instrument
+from lenstune.stamps.manifest import CONTENTS, Encoding, Manifest
+from lenstune.stamps.stamp_set import StampSet
+from lenstune.stamps.writing import finish_set, staged_set, write_shard
+from lenstune.survey.catalogue import Columns
+from lenstune.survey.files import FITS_SUFFIXES, content_suffix, find_files
+from lenstune.survey.gaps import mend_stamp
+from lenstune.survey.planning import BATCH_BYTES
+from lenstune.survey.stamp_files import PICTURE_SUFFIXES, RawStamps, read_array, read_files
+from lenstune.survey.stamp_fits import read_fits_stamps
+from lenstune.survey.stamp_rows import folder_labels, stamp_rows
+from lenstune.survey.stamp_table import class_indices, read_labels, shard_tables, stamp_table
+from lenstune.survey.statuses import OK, describe_statuses, refuse_if_none_usable
+
+__all__ = ["import_stamps"]
+
+ASSUMED_FIELD = 30.0  # arcsec, to keep neighbours in one split when the pixel scale is unknown
+
+
+def import_stamps(
+    path: Path,
+    output: Path,
+    *,
+    bands: Sequence[str] | None = None,
+    pixel_scale: float | None = None,
+    table: Path | None = None,
+    encoding: Encoding | None = None,
+    zero_point: float | None = None,
+    columns: Columns | None = None,
+    label_column: str | None = None,
+    seed: int = 0,
+) -> StampSet:
+    """Write the usable stamps of an array, or of a folder with a subfolder for each class."""
+    check_replaceable(output, CONTENTS)
+    raw = _open(path, bands, encoding)
+    rows = stamp_rows(raw, table, columns)
+    labels = read_labels(rows, label_column) if table else None
+    if label_column and not table:
+        raise UserError("--label-column names a column of --table, and none was given.")
+    if labels is None:
+        labels = folder_labels(path, raw.files) if path.is_dir() else raw.labels
+    grid, channels = _grid(raw, bands, pixel_scale, path)
+
+    status = np.full(raw.count, OK, object)
+    filled = np.zeros(raw.count, np.float32)
+    shards: list[np.ndarray] = []
+    with staged_set(output, grid, raw.count) as folder:
+        for batch in batched(range(raw.count), max(1, BATCH_BYTES // (4 * prod(grid.shape)))):
+            pixels = np.stack([raw.read(index)[channels] for index in batch])
+            for index, stamp in zip(batch, pixels, strict=True):
+                status[index], filled[index] = mend_stamp(stamp)
+            if (usable := status[list(batch)] == OK).any():
+                write_shard(folder, len(shards), pixels[usable, :, :: -1 if raw.top_down else 1])
+                shards.append(np.array(batch)[usable])
+        refuse_if_none_usable(status, str(path))
+
+        kept = np.concatenate(shards)
+        measured = {"filled_fraction": filled[kept]}
+        classes: tuple[str, ...] = ()
+        if labels is not None:
+            classes, indices = class_indices(labels, by_value=not path.is_dir())
+            measured["label"] = indices[kept]
+        field = grid.size * grid.pixel_scale if grid.pixel_scale else ASSUMED_FIELD
+        manifest = Manifest(
+            grid=grid,
+            encoding=raw.encoding,
+            instrument=_instrument(output.resolve().name, grid),
+            zero_point=zero_point if raw.zero_point is None else raw.zero_point,
+            classes=classes,
+            recipe={
+                "command": "import-stamps",
+                "path": str(path.absolute()),
+                "table": table and str(table.absolute()),
+                "seed": seed,
+            },
+        )
+        described = stamp_table(rows, kept, measured, field, seed)
+        finish_set(folder, manifest, shard_tables(described, shards))
+    stamps = StampSet.open(output)
+    _print_summary(stamps, output, raw)
+    print(describe_statuses(status, filled[kept], "left out"))
+    return stamps
+
+
+def _open(path: Path, bands: Sequence[str] | None, encoding: Encoding | None) -> RawStamps:
+    if path.is_file() and path.suffix.lower() in (".npy", ".npz"):
+        return read_array(path, encoding)
+    kinds = (FITS_SUFFIXES, PICTURE_SUFFIXES, (".npy",))
+    files = find_files(path, [suffix for kind in kinds for suffix in kind], "stamps")
+    kind = next((kind for kind in kinds if content_suffix(files[0]) in kind), None)
+    if kind is None:
+        raise UserError(f"{path}: give a .npy or .npz file, or a folder of stamps.")
+    if strays := [file for file in files if content_suffix(file) not in kind]:
+        raise UserError(f"{path} mixes kinds of file: {files[0].name} and {strays[0].name}.")
+    if kind == FITS_SUFFIXES:
+        return read_fits_stamps(files, bands, encoding)
+    return read_files(files, encoding)
+
+
+def _grid(
+    raw: RawStamps, bands: Sequence[str] | None, pixel_scale: float | None, path: Path
+) -> tuple[Grid, list[int]]:
+    """The grid of the set, and the stored channel that holds each of its bands."""
+    first = raw.read(0)
+    count, size, _ = first.shape
+    if raw.pixel_scale and pixel_scale and abs(pixel_scale / raw.pixel_scale - 1) > 0.01:
+        raise UserError(
+            f"{path} has {raw.pixel_scale}″ pixels by its WCS, not {pixel_scale}″. Leave out "
+            "--pixel-scale, or resample with `platform cutouts`."
+        )
+    unnamed = ["grey"] if count == 1 else [f"band{number + 1}" for number in range(count)]
+    names = tuple(raw.bands or bands or (["blue", "green", "red"] if raw.rgb else unnamed))
+    if raw.rgb and len(names) == 1 and (first == first[0]).all():
+        channels = [0]
+    elif len(names) != count:
+        raise UserError(f"{path} has {count} bands, and --bands names {len(names)}.")
+    elif raw.rgb:
+        channels = [2 - by_wavelength(names).index(name) for name in names]
+    else:
+        channels = list(range(count))
+    values = {"bands": names, "size": size, "pixel_scale": raw.pixel_scale or pixel_scale}
+    return Grid.parse(values, str(path)), channels
+
+
+def _instrument(name: str, grid: Grid) -> Instrument | None:
+    if grid.pixel_scale is None:
+        return None
+    return Instrument(
+        name=name, pixel_scale=grid.pixel_scale, bands=dict.fromkeys(grid.bands, Band())
+    )
+
+
+def _print_summary(stamps: StampSet, output: Path, raw: RawStamps) -> None:
+    grid = stamps.grid
+    scale = f"at {grid.pixel_scale}″ a pixel" if grid.pixel_scale else "with no --pixel-scale"
+    print(f"{len(stamps):,} stamps of {grid.size} px {scale}: {output}")
+    print(f"  bands: {', '.join(grid.bands)}; encoding: {raw.encoding}")
+    if raw.rgb and len(grid.bands) == 3:
+        print(
+            f"  the pictures' red, green and blue are {', '.join(by_wavelength(grid.bands)[::-1])}"
+        )
+    if stamps.classes:
+        counts = np.bincount(stamps.table["label"], minlength=len(stamps.classes))
+        listed = (f"{name} ({count:,})" for name, count in zip(stamps.classes, counts, strict=True))
+        print(f"  classes: {', '.join(listed)}")
