@@ -6,7 +6,7 @@ import numpy as np
 
 from lenstune.lensing.vector_math import compiled, f32, log
 
-__all__ = ["MIN_SKY_ELECTRONS", "electrons_for_snr", "observe"]
+__all__ = ["MIN_SKY_ELECTRONS", "electrons_for_snr", "observe", "standard_normals"]
 
 MIN_SKY_ELECTRONS = 10.0
 
@@ -22,10 +22,16 @@ def observe(electrons: np.ndarray, sky: float, rng: np.random.Generator) -> np.n
     The counts have the mean, variance and skewness of Poisson's distribution (Cornish and Fisher's
     expansion). That is indistinguishable from it above MIN_SKY_ELECTRONS, and far quicker to draw.
     """
-    pairs = (electrons.size + 1) // 2
-    counts = _normals(rng.bit_generator.random_raw(pairs).view(np.int32))[: electrons.size]
-    _add_signal(counts, electrons.ravel(), sky)
-    return counts.reshape(electrons.shape)
+    counts = standard_normals(rng, electrons.shape)
+    _add_signal(counts.reshape(-1), electrons.ravel(), sky)
+    return counts
+
+
+def standard_normals(rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+    """float32 draws, several times quicker than NumPy's."""
+    count = math.prod(shape)
+    words = rng.integers(0, 2**64, (count + 1) // 2, dtype=np.uint64).view(np.int32)
+    return _normals(words)[:count].reshape(shape)
 
 
 @compiled

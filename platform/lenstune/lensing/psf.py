@@ -7,9 +7,16 @@ pixel centres. Averaging it over pixels too would blur by the pixel twice.
 import math
 
 import numpy as np
-from scipy import fft, special
+from scipy import fft, ndimage, special
 
-__all__ = ["Blur", "airy_kernel", "moffat_kernel"]
+__all__ = [
+    "Blur",
+    "airy_kernel",
+    "measure_fwhm",
+    "moffat_kernel",
+    "stretched_kernel",
+    "without_pixel",
+]
 
 MOFFAT_BETA = 3.5
 
@@ -26,6 +33,29 @@ def moffat_kernel(fwhm: float | np.ndarray, reach: int) -> np.ndarray:
     width = np.asarray(fwhm)[..., None, None] / (2 * math.sqrt(2 ** (1 / MOFFAT_BETA) - 1))
     radii = _radii(reach)
     return _normalised((1 + (radii / width) ** 2) ** -MOFFAT_BETA * (radii <= reach + 0.5))
+
+
+def stretched_kernel(star: np.ndarray, stretch: np.ndarray, reach: int) -> np.ndarray:
+    """The image of a `star` out to `reach` pixels, enlarged about its middle by each `stretch`."""
+    offsets = np.mgrid[-reach : reach + 1, -reach : reach + 1]
+    middle = (np.array(star.shape) - 1) / 2
+    places = [
+        centre + axis / stretch[..., None, None]
+        for centre, axis in zip(middle, offsets, strict=True)
+    ]
+    return _normalised(ndimage.map_coordinates(star, places, order=3, mode="grid-constant"))
+
+
+def measure_fwhm(star: np.ndarray) -> float:
+    """The diameter in pixels of a circle with the area that lies above half of the peak."""
+    zoom = 8
+    fine = ndimage.zoom(star, zoom, order=3, mode="grid-constant", grid_mode=True)
+    return 2 * math.sqrt(np.count_nonzero(fine > fine.max() / 2) / math.pi) / zoom
+
+
+def without_pixel(fwhm: np.ndarray) -> np.ndarray:
+    """The width of the kernel that makes stars `fwhm` pixels wide, with the pixel's own width."""
+    return np.sqrt(np.maximum(fwhm**2 - 8 * math.log(2) / 12, fwhm**2 / 4))
 
 
 class Blur:

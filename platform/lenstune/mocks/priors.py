@@ -1,15 +1,17 @@
 """Ranges to draw from, and the random streams that draw from them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import IntEnum
 from typing import Annotated, Any
 
 import numpy as np
+from astropy.table import Table
 from pydantic import AfterValidator, BeforeValidator, Field
 
 __all__ = [
     "AxisRatios",
     "Counts",
+    "Fractions",
     "NonNegativeRange",
     "PositiveRange",
     "Range",
@@ -19,6 +21,7 @@ __all__ = [
     "ragged",
     "random_stream",
     "splits",
+    "tabulate",
     "uniform",
 ]
 
@@ -39,6 +42,7 @@ type PositiveRange = Range[Annotated[float, Field(gt=0)]]
 type NonNegativeRange = Range[Annotated[float, Field(ge=0)]]
 type AxisRatios = Range[Annotated[float, Field(ge=0.05, le=1)]]
 type SersicIndices = Range[Annotated[float, Field(ge=0.4, le=8)]]
+type Fractions = Range[Annotated[float, Field(ge=0, lt=1)]]
 type Counts = Range[Annotated[int, Field(ge=0, le=50)]]
 
 
@@ -49,10 +53,13 @@ class Stream(IntEnum):
     TARGET_DOMAIN = 1
     ARCS = 2
     HOSTS = 3
-    COMPOSITION = 4
-    SURVEY_ARCS = 5
-    SURVEY_HOSTS = 6
-    SURVEY_TILES = 7
+    BAKED_ARCS = 4
+    BAKED_HOSTS = 5
+    BAKED_STAMPS = 6
+    SURVEY_ARCS = 7
+    SURVEY_HOSTS = 8
+    SURVEY_TILES = 9
+    SURVEY_LENSES = 10
 
 
 def random_stream(seed: int, stream: Stream, index: int) -> np.random.Generator:
@@ -84,3 +91,12 @@ def ragged(lists: Sequence[Any]) -> np.ndarray:
     for row, values in enumerate(lists):
         column[row] = np.array(values, dtype=float)
     return column
+
+
+def tabulate(rows: Sequence[Mapping[str, Any]], **first: np.ndarray) -> Table:
+    """A table of the columns `first`, and then of the values drawn for each mock."""
+    columns = dict(first)
+    for name in rows[0] if rows else ():
+        values = [row[name] for row in rows]
+        columns[name] = ragged(values) if isinstance(values[0], list) else np.array(values)
+    return Table(columns)

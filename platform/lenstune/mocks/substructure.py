@@ -17,6 +17,7 @@ from lenstune.lensing.scene import Halo, LineMass, Scene, Sersic
 from lenstune.mocks.engines import Engine, renderer
 from lenstune.mocks.priors import (
     AxisRatios,
+    Fractions,
     NonNegativeRange,
     PositiveRange,
     Range,
@@ -41,7 +42,6 @@ REFERENCE_PIXEL = 0.05
 _TURN = (0.0, 2 * math.pi)
 
 type Redshifts = Range[Annotated[float, Field(gt=0, le=MAX_REDSHIFT)]]
-type Fractions = Range[Annotated[float, Field(ge=0, lt=1)]]
 
 
 class DomainPriors(Settings):

@@ -1,0 +1,199 @@
+"""Making sets of mocks: for a user's folder, or for the workspace's cache."""
+
+import hashlib
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from math import prod
+from pathlib import Path
+from typing import Any
+
+from astropy.table import Table
+from filelock import FileLock
+
+from lenstune.cluster.batches import map_batches
+from lenstune.errors import UserError
+from lenstune.mocks import finder, substructure
+from lenstune.mocks.arcs import arc_grid
+from lenstune.mocks.contact_sheet import write_contact_sheet
+from lenstune.mocks.engines import Engine, check_engine
+from lenstune.mocks.finder import ArcMocks, FinderMocks, FinderRecipe, HostMocks
+from lenstune.mocks.host_pool import check_hosts
+from lenstune.mocks.seeing import ZERO_POINT
+from lenstune.mocks.substructure import SubstructureMocks, SubstructureRecipe
+from lenstune.settings import Preset, Settings, flatten, parse_assignments, read_yaml
+from lenstune.stamps.instrument import load_instrument
+from lenstune.stamps.manifest import MANIFEST, SHEET, Manifest
+from lenstune.stamps.stamp_set import StampSet
+from lenstune.stamps.writing import Stamps, finish_set, staged_set, write_shard
+from lenstune.workflows.synthetic_survey import make_survey
+from lenstune.workspace import Workspace
+
+__all__ = [
+    "cached_arcs",
+    "cached_hosts",
+    "cached_substructure",
+    "finder_recipe",
+    "make_finder",
+    "make_substructure",
+    "make_survey",
+    "with_changes",
+]
+
+# Raise it whenever a recipe and a seed give other pixels, so that no cache serves the old ones.
+SIMULATOR_VERSION = 1
+
+_SHARD_BYTES = 32 * 2**20
+_MAX_SHARD_STAMPS = 1000
+
+Mocks = Callable[[Sequence[int]], Stamps]
+
+
+@dataclass(frozen=True)
+class _Order:
+    """What to make. `seconds` is roughly what one stamp costs one core."""
+
+    make_mocks: Callable[[], Mocks]
+    manifest: Manifest
+    seconds: float
+
+
+def cached_substructure(recipe: SubstructureRecipe, count: int, seed: int) -> StampSet:
+    return _cached(_substructure(recipe, count, seed))
+
+
+def cached_arcs(recipe: FinderRecipe, count: int, seed: int) -> StampSet:
+    parts = {"instrument", "grid", "engine", "lens", "source", "blobs"}
+    made = _provenance("arcs", recipe.model_dump(mode="json", include=parts), count, seed)
+    manifest = Manifest(grid=arc_grid(recipe), instrument=recipe.instrument, recipe=made)
+    return _cached(_Order(partial(ArcMocks, recipe, seed), manifest, _cost(recipe.engine, 2e-3)))
+
+
+def cached_hosts(recipe: FinderRecipe, count: int, seed: int) -> StampSet:
+    parts = {"instrument", "grid", "hosts"}
+    made = _provenance("hosts", recipe.model_dump(mode="json", include=parts), count, seed)
+    manifest = Manifest(
+        grid=recipe.grid, instrument=recipe.instrument, zero_point=ZERO_POINT, recipe=made
+    )
+    seconds = 7e-4 + 5e-8 * prod(recipe.grid.shape)
+    return _cached(_Order(partial(HostMocks, recipe, seed), manifest, seconds))
+
+
+def make_substructure(output: Path, recipe: SubstructureRecipe, count: int, seed: int) -> StampSet:
+    return _write(output, _substructure(recipe, count, seed))
+
+
+def make_finder(
+    output: Path,
+    recipe: FinderRecipe,
+    count: int,
+    seed: int,
+    hosts: Sequence[Path] = (),
+    negatives: Sequence[Path] = (),
+) -> StampSet:
+    """Bake lenses and non-lenses. With real stamps each mock is in its own host's units."""
+    galaxies, contaminants = (
+        [StampSet.open(path) for path in paths] for paths in (hosts, negatives)
+    )
+    for stamps in (*galaxies, *contaminants):
+        check_hosts(recipe, stamps)
+        if stamps.path == output.resolve():
+            raise UserError(f"{output} is one of the inputs. Choose another output folder.")
+    made = _provenance("finder", recipe.model_dump(mode="json"), count, seed)
+    for name, sets in (("hosts", galaxies), ("negatives", contaminants)):
+        made[name] = [str(stamps.path) for stamps in sets]
+    manifest = Manifest(
+        grid=recipe.grid,
+        instrument=recipe.instrument,
+        zero_point=None if hosts or negatives else ZERO_POINT,
+        classes=finder.CLASSES,
+        recipe=made,
+    )
+    make_mocks = partial(FinderMocks, recipe, seed, galaxies, contaminants)
+    seconds = _cost(recipe.engine, 2e-3 + 1e-7 * prod(recipe.grid.shape))
+    return _write(output, _Order(make_mocks, manifest, seconds))
+
+
+def finder_recipe(
+    preset: Preset, instrument: str | None, bands: tuple[str, ...] | None
+) -> FinderRecipe:
+    return FinderRecipe.preset(preset, load_instrument(instrument or "kids"), bands)
+
+
+def with_changes[Recipe: Settings](
+    recipe: Recipe, priors: Path | None, options: Mapping[str, Any], assignments: Sequence[str]
+) -> Recipe:
+    """The recipe changed by a YAML file of `priors`, then by `options`, then by each `--set`."""
+    from_file = {} if priors is None else read_yaml(priors)
+    if not isinstance(from_file, dict):
+        raise UserError(f"{priors} must hold settings, such as `halo: {{shear: [0, 0.1]}}`.")
+    given = {key: value for key, value in options.items() if value is not None}
+    # All at once, because a range may be valid only together with another's new value.
+    changes = flatten(from_file) | given | flatten(parse_assignments(assignments))
+    origins = [str(priors)] * bool(priors) + ["--set"] * bool(assignments)
+    return recipe.changed(changes, " or ".join(origins) or "The options")
+
+
+def _substructure(recipe: SubstructureRecipe, count: int, seed: int) -> _Order:
+    made = _provenance("substructure", recipe.model_dump(mode="json"), count, seed)
+    manifest = Manifest(grid=recipe.grid, classes=substructure.CLASSES, recipe=made)
+    seconds = _cost(recipe.engine, 4e-4 + 2.5e-8 * recipe.size**2)
+    return _Order(partial(SubstructureMocks, recipe, seed), manifest, seconds)
+
+
+def _provenance(kind: str, settings: dict[str, Any], count: int, seed: int) -> dict[str, Any]:
+    if count < 1:
+        raise UserError(f"The count of mocks must be at least 1, not {count}.")
+    return {
+        "mocks": kind,
+        "version": SIMULATOR_VERSION,
+        "count": count,
+        "seed": seed,
+        "settings": settings,
+    }
+
+
+def _cost(engine: Engine, seconds: float) -> float:
+    check_engine(engine)
+    return seconds if engine == "fast" else 100 * seconds
+
+
+def _cached(order: _Order) -> StampSet:
+    recipe = order.manifest.recipe
+    digest = hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()[:16]
+    path = Workspace.current().stamp_sets / f"{recipe['mocks']}-{digest}"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_suffix(".lock")):
+        return StampSet.open(path) if (path / MANIFEST).is_file() else _write(path, order)
+
+
+def _write(path: Path, order: _Order) -> StampSet:
+    grid, recipe = order.manifest.grid, order.manifest.recipe
+    count = recipe["count"]
+    step = max(
+        1, min(_SHARD_BYTES // (4 * prod(grid.shape)), _MAX_SHARD_STAMPS, int(10 / order.seconds))
+    )
+    with staged_set(path, grid, count) as folder:
+        tables = map_batches(
+            partial(_ShardWriter, order.make_mocks, folder),
+            list(
+                enumerate(range(start, min(start + step, count)) for start in range(0, count, step))
+            ),
+            seconds=count * order.seconds,
+            description=f"Simulating {recipe['mocks']}",
+        )
+        write_contact_sheet(finish_set(folder, order.manifest, list(tables)), folder / SHEET)
+    return StampSet.open(path)
+
+
+class _ShardWriter:
+    """Writes its own pixels, so that only tables travel back from the actors."""
+
+    def __init__(self, make_mocks: Callable[[], Mocks], folder: Path) -> None:
+        self._mocks, self._folder = make_mocks(), folder
+
+    def __call__(self, shard: tuple[int, range]) -> Table:
+        stamps = self._mocks(shard[1])
+        write_shard(self._folder, shard[0], stamps.pixels)
+        return stamps.table

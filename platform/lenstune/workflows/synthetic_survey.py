@@ -1,0 +1,66 @@
+"""Writing a synthetic survey as the files that a real one would give."""
+
+import shutil
+from functools import partial
+from pathlib import Path
+
+from astropy.io import fits
+from astropy.table import Table, vstack
+
+from lenstune.cluster.batches import map_batches
+from lenstune.errors import UserError
+from lenstune.mocks.finder import FinderRecipe
+from lenstune.mocks.seeing import ZERO_POINT
+from lenstune.mocks.survey_tiles import SurveyTiles
+from lenstune.outputs import staged_folder
+
+__all__ = ["make_survey"]
+
+CATALOGUE = "catalogue.fits"
+CONTENTS = (CATALOGUE, "images/synthetic-*.fits")
+
+
+def make_survey(
+    output: Path, recipe: FinderRecipe, count: int, seed: int, lens_fraction: float
+) -> None:
+    """Write `images/` and `catalogue.fits`. The number of lenses is rounded up."""
+    if count < 1:
+        raise UserError(f"The count of galaxies must be at least 1, not {count}.")
+    if not 0 <= lens_fraction <= 1:
+        raise UserError(f"The lens fraction must lie between 0 and 1, not {lens_fraction:g}.")
+    tiles, pixels = SurveyTiles.extent(recipe, count)
+    with staged_folder(output, CONTENTS) as folder:
+        if (needed := 4 * pixels) > (free := shutil.disk_usage(folder).free):
+            raise UserError(
+                f"{output}: a survey of {count:,} galaxies needs {needed / 1e9:,.1f} GB, and its "
+                f"disk has {free / 1e9:,.1f} GB free. Ask for fewer, or write to another disk."
+            )
+        (folder / "images").mkdir()
+        parts = map_batches(
+            partial(_TileWriter, folder / "images", recipe, seed, count, lens_fraction),
+            range(tiles),
+            seconds=1e-3 * count + 1e-7 * pixels,
+            description="Simulating the survey",
+        )
+        catalogue = vstack(list(parts))
+        catalogue["RA"].unit = catalogue["DEC"].unit = "deg"
+        catalogue.write(folder / CATALOGUE)
+
+
+class _TileWriter:
+    def __init__(
+        self, folder: Path, recipe: FinderRecipe, seed: int, count: int, lens_fraction: float
+    ) -> None:
+        self._folder, self._tiles = folder, SurveyTiles(recipe, seed, count, lens_fraction)
+
+    def __call__(self, number: int) -> Table:
+        tile, bands = self._tiles(number), self._tiles.recipe.grid.bands
+        for band, pixels, seeing in zip(bands, tile.pixels, tile.seeing, strict=True):
+            header = tile.wcs.to_header()
+            header["FILTER"] = band
+            header["MAGZERO"] = ZERO_POINT, "AB magnitude of a flux of 1"
+            header["SEEING"] = round(seeing, 4), "[arcsec] FWHM of the PSF"
+            fits.writeto(
+                self._folder / f"synthetic-{number:05d}-{band}.fits", pixels, header, overwrite=True
+            )
+        return tile.catalogue
