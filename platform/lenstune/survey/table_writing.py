@@ -24,7 +24,8 @@ _FORMULA = re.compile(r"[=@]|[+-](?![\d.][\d.,: dms°'\"′″]*([eE][+-]?\d+)?$
 
 def check_writable(table: Table, path: Path) -> None:
     """Refuse now, and not after hours of scoring, what `write_table` would refuse."""
-    with TemporaryDirectory() as folder:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".", dir=path.parent) as folder:
         write_table(table[:2], path, Path(folder) / "trial")
 
 
