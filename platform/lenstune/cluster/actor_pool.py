@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, cast
+from uuid import uuid4
 
 import pyarrow as pa
 import ray
@@ -45,7 +46,8 @@ def map_on_actors[Item, Result](
     dataset: ray.data.Dataset = ray.data.from_items(rows, override_num_blocks=len(rows))
     _configure(dataset.context, size)
     environment = {**_ONE_THREAD, "LENSTUNE_HOME": str(Workspace.current().root)}
-    # Ray deprecates `max_task_retries`, but without it a batch that kills actors runs for ever.
+    names = _ActorNames()
+    # Ray deprecates the last two options, but has no other way to limit retries or name actors.
     with warnings.catch_warnings(action="ignore", category=RayDeprecationWarning):
         dataset = dataset.map_batches(
             _Actor,
@@ -55,12 +57,12 @@ def map_on_actors[Item, Result](
             compute=ray.data.ActorPoolStrategy(size=size),
             num_cpus=_share(resources.cpus, size),
             num_gpus=_share(gpus, size),
-            max_task_retries=_RETRIES,
             runtime_env={"env_vars": environment},
+            max_task_retries=_RETRIES,
+            ray_remote_args_fn=lambda: {"name": names.new()},
         )
     batches = dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0)
     try:
-        # Closing the stream ends the actors, also when the caller stops early.
         with closing(cast(Generator[pa.Table], iter(batches))) as stream:
             for batch in stream:
                 for cell in batch["result"]:
@@ -73,6 +75,8 @@ def map_on_actors[Item, Result](
             f"A worker died {_RETRIES + 1} times on one batch, most likely for lack of memory. "
             "Set LENSTUNE_WORKERS to run fewer at once."
         ) from error
+    finally:
+        names.kill_all()
 
 
 def _share(total: float, actors: int) -> float:
@@ -90,6 +94,23 @@ def _configure(context: ray.data.DataContext, actors: int) -> None:
     context.execution_options.resource_limits = ray.data.ExecutionResources.for_limits(
         object_store_memory=actors * _BUFFER_BYTES_PER_ACTOR
     )
+
+
+class _ActorNames:
+    """Ray Data leaves its actors to the garbage collector, and until then they hold their CPUs."""
+
+    def __init__(self) -> None:
+        self._names: list[str] = []
+
+    def new(self) -> str:
+        self._names.append(f"lenstune-{uuid4().hex}")
+        return self._names[-1]
+
+    def kill_all(self) -> None:
+        # At exit Ray may have gone first, and `get_actor` would then start another.
+        for name in self._names if ray.is_initialized() else []:
+            with suppress(ValueError):
+                ray.kill(ray.get_actor(name))
 
 
 @dataclass(frozen=True)
