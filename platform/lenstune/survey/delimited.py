@@ -2,7 +2,6 @@
 
 import csv
 import io
-import logging
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -17,8 +16,6 @@ from lenstune.survey.cells import typed_table
 from lenstune.survey.columns import DEC_NAMES, ID_NAMES, RA_NAMES, plain_name
 
 __all__ = ["read_delimited"]
-
-log = logging.getLogger(__name__)
 
 # Commas come late, as a file with another delimiter may use them in its decimals.
 DELIMITERS = ("\t", ";", "|", ",", " ")
@@ -107,16 +104,17 @@ def _find_header(lines: Sequence[str], owner: str, expected: Collection[str]) ->
 def _body(lines: Sequence[str], header: _Header, owner: str) -> Iterator[list[str]]:
     width = len(header.cells)
     needed = max(index + 1 for index, name in enumerate(header.cells) if name)
-    number, commented = header.line + 1, 0
+    number = header.line + 1
 
     def uncommented() -> Iterator[str]:
-        nonlocal number, commented
+        nonlocal number
         for line in lines[header.line + 1 :]:
             number += 1
-            if not _is_comment(line):
+            # An ID such as #4 starts a row, not a comment.
+            if not _is_comment(line) or (
+                re.match(r'"?#\S', line) and len(next(_split([line], header.delimiter))) == width
+            ):
                 yield line
-            elif header.delimiter != " " and line.count(header.delimiter) == width - 1:
-                commented += 1
 
     for cells in _split(uncommented(), header.delimiter):
         if not "".join(cells).strip() or [cell.strip() for cell in cells] == header.cells:
@@ -124,11 +122,9 @@ def _body(lines: Sequence[str], header: _Header, owner: str) -> Iterator[list[st
         if len(cells) < needed or "".join(cells[width:]).strip():
             raise UserError(
                 f"{owner}, line {number}: {len(cells)} values under {width} column names, in "
-                f"{lines[number - 1].strip()[:60]!r}. Mend the line, or start it with #."
+                f"{lines[number - 1].strip()[:60]!r}. Mend the line, or delete it."
             )
         yield cells[:width] + [""] * (width - len(cells))
-    if commented:
-        log.warning("warning: %s: skipped %d rows that start with #.", owner, commented)
 
 
 def _split_units(rows: Iterator[list[str]]) -> tuple[list[str], Iterator[list[str]]]:

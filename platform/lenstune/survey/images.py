@@ -129,4 +129,4 @@ def _look_alike(first: Frame, second: Frame) -> bool:
     except UnreadableImageError:
         return False
     # Lossy compression changes a copy by a small part of the noise.
-    return bool(np.median(np.abs(a - b)[a != 0]) <= 0.2 * np.median(np.abs(a[a != 0])))
+    return bool(np.abs(a - b).sum() <= 0.2 * np.abs(a).sum())

@@ -54,6 +54,7 @@ class Plan:
 class _Cover:
     """The rows on one frame, sorted, with their y and their distance in arcsec from its edge."""
 
+    centre: np.ndarray
     rows: np.ndarray
     y: np.ndarray
     margin: np.ndarray
@@ -68,8 +69,8 @@ def plan_cuts(ra: np.ndarray, dec: np.ndarray, images: Images, grid: Grid) -> Pl
     choices = np.full((len(ra), len(grid.bands)), NOWHERE)
     margins = np.zeros(choices.shape)
     heights = np.zeros(choices.shape)
-    for number, (frame, cover) in enumerate(zip(frames, covers, strict=True)):
-        band = grid.bands.index(str(frame.band))
+    band_of = np.array([grid.bands.index(str(frame.band)) for frame in frames])
+    for number, (band, cover) in enumerate(zip(band_of, covers, strict=True)):
         better = cover.margin > margins[cover.rows, band]
         at = (cover.rows[better], band)
         choices[at], margins[at], heights[at] = number, cover.margin[better], cover.y[better]
@@ -80,8 +81,7 @@ def plan_cuts(ra: np.ndarray, dec: np.ndarray, images: Images, grid: Grid) -> Pl
     usable = usable[np.lexsort((heights[usable, 0], choices[usable, 0]))]
     tiles = np.split(usable, np.flatnonzero(np.diff(choices[usable, 0])) + 1) if len(usable) else []
     corner = grid.size * grid.known_scale("The stamp") / np.sqrt(2)
-    for rows in tiles:
-        _keep_bands_together(rows, choices, covers, corner)
+    _keep_bands_together(tiles, choices, covers, band_of, corner)
     batches = []
     for rows in _pack(tiles, max(1, BATCH_BYTES // (4 * prod(grid.shape)))):
         used, local = np.unique(choices[rows], return_inverse=True)
@@ -100,10 +100,10 @@ def _cover(
     near = tree.query_ball_point(centre, radius, return_sorted=True) if np.isfinite(radius) else []
     rows = placed[near]
     if not len(rows):
-        return _Cover(rows, np.zeros(0), np.zeros(0))
+        return _Cover(centre, rows, np.zeros(0), np.zeros(0))
     x, y = frame.sky.to_pixels(ra[rows], dec[rows]).T + 0.5
     margin = np.minimum.reduce([x, y, width - x, height - y]) * frame.sky.pixel_scale
-    return _Cover(rows[margin > 0], y[margin > 0], margin[margin > 0])
+    return _Cover(centre, rows[margin > 0], y[margin > 0], margin[margin > 0])
 
 
 def _statuses(choices: np.ndarray, bands: Sequence[str], damaged: Sequence[str]) -> np.ndarray:
@@ -116,14 +116,21 @@ def _statuses(choices: np.ndarray, bands: Sequence[str], damaged: Sequence[str])
 
 
 def _keep_bands_together(
-    rows: np.ndarray, choices: np.ndarray, covers: Sequence[_Cover], corner: float
+    tiles: Sequence[np.ndarray],
+    choices: np.ndarray,
+    covers: Sequence[_Cover],
+    band_of: np.ndarray,
+    corner: float,
 ) -> None:
-    """Where tiles overlap, stay on this tile's other bands, so as not to open its neighbours'."""
+    """Where tiles overlap, stay on one tile's bands, so as not to open its neighbours' too."""
+    centres = np.nan_to_num([cover.centre for cover in covers])
     for band in range(1, choices.shape[1]):
-        numbers, counts = np.unique(choices[rows, band], return_counts=True)
-        usual = numbers[counts.argmax()]
-        whole = covers[usual].rows[covers[usual].margin >= corner]
-        choices[np.intersect1d(rows, whole), band] = usual
+        numbers = np.flatnonzero(band_of == band)
+        tree = KDTree(centres[numbers])
+        for rows in tiles:
+            twin = numbers[tree.query(centres[choices[rows[0], 0]])[1]]
+            whole = covers[twin].rows[covers[twin].margin >= corner]
+            choices[np.intersect1d(rows, whole), band] = twin
 
 
 def _pack(tiles: Sequence[np.ndarray], limit: int) -> Iterator[np.ndarray]:

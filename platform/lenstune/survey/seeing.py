@@ -59,12 +59,14 @@ def measure_seeing(image: np.ndarray) -> float | None:
     if len(widths) < MIN_STARS:
         return None
     ends = np.searchsorted(widths, widths * LOCUS_WIDTH)
-    alike = ends - np.arange(len(widths))
-    start = int(np.argmax(alike))
-    next_wider = np.searchsorted(widths, widths[start] * LOCUS_WIDTH**2) - ends[start]
-    # Galaxies alone have a commonest width too, but with many on either side of it.
-    if alike[start] < max(MIN_STARS, 2 * start, 1.5 * next_wider):
+    narrower = np.arange(len(widths))
+    alike = ends - narrower
+    next_wider = np.searchsorted(widths, widths * LOCUS_WIDTH**2) - ends
+    # Galaxies have a commonest width too, but with many on either side of it.
+    stellar = (alike >= MIN_STARS) & (alike >= 2 * narrower) & (alike >= 1.5 * next_wider)
+    if not stellar.any():
         return None
+    start = int(np.argmax(alike * stellar))
     return float(np.median(widths[start : ends[start]]))
 
 

@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from astropy.io.ascii import Ecsv, get_writer
 from astropy.table import Column, MaskedColumn, Table
 from astropy.utils.exceptions import AstropyWarning
 
@@ -61,8 +62,12 @@ def _write_fits(table: Table, path: Path) -> None:
 
 
 def _write_ecsv(table: Table, path: Path) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
-        table.write(file, format="ascii.ecsv")
+    writer = get_writer(Ecsv)
+    first = table.columns[0]
+    if first.dtype.kind == "U" and np.strings.startswith(as_text(first), "#").any():
+        # Unquoted, such a row would be read back as a comment.
+        writer.data.splitter.quoting = csv.QUOTE_ALL
+    path.write_text("\n".join([*writer.write(table), ""]), encoding="utf-8")
 
 
 def _write_csv(table: Table, path: Path) -> None:

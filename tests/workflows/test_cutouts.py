@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+from astropy.io import fits
+from astropy.table import Table
+
+from lenstune.errors import UserError
+from lenstune.workflows.cutouts import make_cutouts
+
+from ..survey.skies import centroid, draw, offset, tile_header
+
+
+@pytest.fixture
+def survey(tmp_path):
+    """Galaxy n has the flux 1000 (n + 1). The last is off the tile."""
+    ra, dec = offset(np.array([-12, -4, 4, 12, 90]), np.array([10, -10, 10, -10, 0]))
+    header = tile_header(MAGZERO=30)
+    sources = zip(ra[:4], dec[:4], 1000 * np.arange(1, 5), strict=True)
+    fits.writeto(tmp_path / "tile.fits", draw(header, sources, noise=0.1), header)
+    table = Table({"name": list("abcde"), "ra": ra, "dec": dec, "is_lens": [1, 0, 0, 1, 0]})
+    table.write(tmp_path / "lrgs.csv")
+    table[1:2].write(tmp_path / "known.csv")
+    return tmp_path / "lrgs.csv", str(tmp_path / "tile.fits"), tmp_path / "set"
+
+
+def test_rows_and_pixels_stay_together_and_flux_is_kept(survey, tmp_path, capsys):
+    stamps = make_cutouts(
+        *survey, size=20, pixel_scale=0.3, label_column="IS_LENS", exclude=[tmp_path / "known.csv"]
+    )
+    assert list(stamps.table["id"]) == ["a", "c", "d"]
+    assert list(stamps.table["label"]) == [1, 0, 1]
+    np.testing.assert_allclose(stamps.pixels[:].sum(axis=(1, 2, 3)), [1000, 3000, 4000], rtol=0.01)
+    assert stamps.manifest.zero_point == 30
+    printed = capsys.readouterr().out
+    assert "1  left out: outside the images" in printed
+    assert "1  left out: in known.csv" in printed
+
+
+def test_a_sample_depends_only_on_the_seed(survey):
+    draws = [tuple(make_cutouts(*survey, size=20, sample=2, seed=s).table["id"]) for s in (0, 0, 1)]
+    assert draws[0] == draws[1] != draws[2]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"size": 5000}, "size.*1024"),
+        ({"pixel_scale": 0}, "greater than"),
+        ({"size": 1000, "pixel_scale": 20}, "past the limit of 4,096"),
+        ({"size": 600}, "no row has a usable stamp: too near the edge"),
+        ({"bands": ["g"]}, "no image in band g"),
+    ],
+)
+def test_a_refused_request_leaves_no_set(survey, tmp_path, options, message):
+    with pytest.raises(UserError, match=message):
+        make_cutouts(*survey, **options)
+    assert not list(tmp_path.glob("*set*"))
+
+
+def test_the_kids_field(real_data, tmp_path):
+    field = real_data / "kids-field"
+    stamps = make_cutouts(field / "train.csv", str(field / "images"), tmp_path / "set")
+    assert stamps.pixels.shape == (171, 3, 61, 61)
+    assert stamps.grid.bands == ("g", "r", "i")
+    assert len(stamps.rows("train")) == pytest.approx(120, abs=6)
+    assert 0.6 < stamps.manifest.instrument.bands["r"].seeing < 1.0
+    # The field's zero point is 0, and its list has magnitudes.
+    magnitudes = -2.5 * np.log10(stamps.pixels[:, 1, 21:40, 21:40].sum(axis=(1, 2)))
+    assert np.median(np.abs(magnitudes - stamps.table["MAG_R"])) < 0.2
+
+
+def test_a_folder_of_cutouts_with_two_rows_for_one_system(real_data, tmp_path):
+    lenses = real_data / "kids-lenses"
+    stamps = make_cutouts(lenses / "catalogue.csv", str(lenses / "images"), tmp_path, bands=["r"])
+    assert len(stamps) == 107
+    assert not stamps.table["filled_fraction"].any()
+    errors = [np.hypot(*centroid(stamp[0], radius=5)) for stamp in stamps.pixels[:]]
+    assert np.median(errors) < 0.5
+
+
+def test_a_legacy_brick_with_east_to_the_right_is_mirrored(real_data, tmp_path):
+    folder = real_data / "legacy-lens"
+    assert len(make_cutouts(folder / "sources.csv", str(folder), tmp_path / "all")) == 40
+    (tmp_path / "lens.csv").write_text("ra,dec\n85.99182,-30.58041\n")
+    stamps = make_cutouts(tmp_path / "lens.csv", str(folder), tmp_path / "lens", size=61)
+    assert stamps.grid.bands == ("g", "r", "z")
+    stored = fits.getdata(next(folder.glob("*-r.fits.fz")))[364:425, 364:425]
+    likeness = [
+        np.corrcoef(stamps.pixels[0, 1].ravel(), s.ravel())[0, 1] for s in (stored[:, ::-1], stored)
+    ]
+    assert likeness[0] > 0.95 > likeness[1]

@@ -1,0 +1,128 @@
+import numpy as np
+import pytest
+from astropy.io import fits
+from PIL import Image
+
+from lenstune.errors import UserError
+from lenstune.workflows.import_stamps import import_stamps
+
+from ..survey.skies import DEC, RA, centroid, draw, offset, tile_header
+
+
+def noise(*shape):
+    return np.random.default_rng(0).normal(size=shape).astype(np.float32)
+
+
+def save_picture(path, level=200, size=16):
+    """Black, with one red pixel at the top left."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    picture = Image.new("RGB", (size, size))
+    picture.putpixel((0, 0), (level, 0, 0))
+    picture.save(path)
+
+
+@pytest.mark.parametrize("bands_last", [False, True])
+def test_an_array_keeps_its_values_and_its_rows(tmp_path, capsys, bands_last):
+    pixels = noise(4, 3, 16, 16) * np.float32(1e-12)
+    pixels[1, 0, 8, 8] = pixels[2, 1, 0, 0] = np.nan
+    np.save(tmp_path / "a.npy", np.moveaxis(pixels, 1, -1) if bands_last else pixels)
+    (tmp_path / "t.csv").write_text("ID;label;z\n007;10;0,5\nb;9;0,6\nc;9;0,7\nd;10;0,8\n")
+    stamps = import_stamps(
+        tmp_path / "a.npy", tmp_path / "set", bands="gri", table=tmp_path / "t.csv"
+    )
+    np.testing.assert_array_equal(stamps.pixels[[0, 2]], pixels[[0, 3]])
+    assert np.isfinite(stamps.pixels[1]).all()
+    assert list(stamps.table["id"]) == ["007", "c", "d"]
+    assert list(stamps.table["z"]) == [0.5, 0.7, 0.8]
+    assert list(stamps.table["filled_fraction"]) == [0, 1 / 256, 0]
+    assert [stamps.classes[label] for label in stamps.table["label"]] == ["10", "9", "10"]
+    assert "1  left out: centre is blank" in capsys.readouterr().out
+
+
+def test_pictures_in_class_folders_are_matched_to_a_table_by_name(tmp_path):
+    for name, level in [("ring/1.png", 51), ("lens/1.png", 102), ("lens/2.png", 255)]:
+        save_picture(tmp_path / "in" / name, level)
+    (tmp_path / "in/.DS_Store").write_bytes(b"")
+    (tmp_path / "t.csv").write_text("file,level\nring/1.png,51\nlens/2,255\nlens/1.png,102\n")
+    stamps = import_stamps(tmp_path / "in", tmp_path / "set", bands="gri", table=tmp_path / "t.csv")
+    assert (stamps.classes, stamps.manifest.encoding) == (("lens", "ring"), "display")
+    assert list(stamps.table["label"]) == [0, 0, 1]
+    # Red is the i band, and the top row is the last.
+    np.testing.assert_allclose(stamps.pixels[:, 2, -1, 0], [0.4, 1.0, 0.2])
+    assert list(stamps.table["level"]) == [102, 255, 51]
+
+
+def test_the_fits_files_of_one_object_become_one_stamp_with_east_left(tmp_path):
+    (tmp_path / "in").mkdir()
+    for band, mirrored in [("g", True), ("r", False)]:
+        header = tile_header(41, mirrored=mirrored, FILTER=band)
+        image = draw(header, [(*offset(2, 1), 100)], size=41)
+        fits.writeto(tmp_path / f"in/J0300_{band}.fits", image, header)
+    stamps = import_stamps(tmp_path / "in", tmp_path / "set")
+    assert (len(stamps), stamps.grid.bands, stamps.grid.pixel_scale) == (1, ("g", "r"), 0.2)
+    assert (stamps.table["ra"][0], stamps.table["dec"][0]) == pytest.approx((RA, DEC))
+    for plane in stamps.pixels[0]:
+        np.testing.assert_allclose(centroid(plane, -10, 5), [-10, 5], atol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (
+            lambda folder: save_picture(folder / "b/big.png", size=20),
+            r"big\.png has 3 bands of 20 px",
+        ),
+        (lambda folder: (folder / "b/bad.png").write_text("x"), r"bad\.png is not a readable"),
+        (lambda folder: save_picture(folder / "a/2.png"), "the single class a"),
+        (
+            lambda folder: save_picture(folder / "test/b/1.png"),
+            "not directly inside a class folder",
+        ),
+    ],
+)
+def test_a_faulty_folder_is_refused_by_name(tmp_path, spoil, message):
+    save_picture(tmp_path / "in/a/1.png")
+    (tmp_path / "in/b").mkdir()
+    spoil(tmp_path / "in")
+    with pytest.raises(UserError, match=message):
+        import_stamps(tmp_path / "in", tmp_path / "set")
+    assert [path.name for path in tmp_path.iterdir()] == ["in"]
+
+
+@pytest.mark.parametrize(
+    ("array", "message"),
+    [
+        (np.array([{"a": 1}] * 2), "Python objects, which are never loaded"),
+        (noise(2, 16, 20), "square"),
+        (noise(2, 3, 16, 16), "3 bands, and --bands names 1"),
+        (noise(3, 16, 16), "2 rows, and there are 3 stamps"),
+        (np.zeros((2, 16, 16)), "every pixel is the same"),
+    ],
+)
+def test_a_faulty_array_is_refused(tmp_path, array, message):
+    np.savez(tmp_path / "a.npz", images=array)
+    (tmp_path / "t.csv").write_text("id\n1\n2\n")
+    with pytest.raises(UserError, match=message):
+        import_stamps(tmp_path / "a.npz", tmp_path / "set", bands="r", table=tmp_path / "t.csv")
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "encoding"),
+    [
+        ("sdss-galaxies/galaxies_gri.npz", 662, "linear"),
+        ("spacewarps/candidates_rgb.npz", 429, "display"),
+    ],
+)
+def test_real_arrays(real_data, tmp_path, name, count, encoding):
+    path = real_data / name
+    stamps = import_stamps(path, tmp_path, bands="gri", table=path.with_name("index.csv"))
+    assert (len(stamps), stamps.manifest.encoding) == (count, encoding)
+    assert stamps.classes == ()
+    assert np.isfinite(stamps.table["ra"]).all()
+
+
+def test_real_kids_stamps_one_of_which_has_no_weight_at_its_centre(real_data, tmp_path):
+    stamps = import_stamps(real_data / "kids-stamps", tmp_path)
+    stored = [fits.getdata(real_data / f"kids-stamps/KiDS-test_{band}.fits") for band in "gri"]
+    np.testing.assert_array_equal(stamps.pixels[:], [stored])
+    assert stamps.manifest.zero_point == 0
