@@ -12,6 +12,7 @@ from unittest.mock import DEFAULT, patch
 from urllib.parse import urlsplit
 
 from lenstune.cluster.environment import muted_stderr, variable
+from lenstune.cluster.reaper import reaped
 from lenstune.cluster.record import started_address
 from lenstune.errors import UserError
 from lenstune.workspace import Workspace
@@ -100,6 +101,8 @@ def _start_private() -> None:
         patch.multiple("ray._private.node.Node", **unwanted),
         # A notebook may have imported Ray before this package could set the switch for loopback.
         patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
+        # After `kill -9`, Ray's agents would spend a minute trying to report it to a dead head.
+        reaped(),
     ):
         _init(
             # Without "local", Ray would join any cluster that it finds on this machine.

@@ -12,11 +12,11 @@ import psutil
 
 from lenstune.settings import Settings
 
-__all__ = ["ProcessIdentity", "end_family", "launch"]
+__all__ = ["ProcessIdentity", "end_family", "family_marks", "launch"]
 
 # Every descendant inherits this variable, and so can be found after its parent has crashed.
 _FAMILY = "LENSTUNE_PROCESS_FAMILY"
-_GRACE_SECONDS = 5.0
+_GRACE_SECONDS = 3.0
 
 
 class ProcessIdentity(Settings):
@@ -39,6 +39,12 @@ class ProcessIdentity(Settings):
         return None
 
 
+def family_marks(family: str) -> dict[str, str]:
+    """The environment variables that make a new process a member of `family`."""
+    # Ray renames its processes, and by default the new name overwrites their visible environment.
+    return {_FAMILY: family, "SPT_NOENV": "1"}
+
+
 def launch(
     command: Sequence[str], environment: Mapping[str, str], log: Path, family: str
 ) -> ProcessIdentity:
@@ -46,8 +52,7 @@ def launch(
     with log.open("wb") as output:
         process = subprocess.Popen(
             command,
-            # Ray renames its processes, which overwrites their visible environment unless told not.
-            env={**environment, _FAMILY: family, "SPT_NOENV": "1"},
+            env={**environment, **family_marks(family)},
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=subprocess.STDOUT,
@@ -56,9 +61,9 @@ def launch(
     return ProcessIdentity.of(process.pid)
 
 
-def end_family(family: str, root: ProcessIdentity) -> None:
-    """End `root`, its descendants, and whatever else came from a `launch` in `family`."""
-    members = _members(family, {process} if (process := root.find()) else set())
+def end_family(family: str, root: ProcessIdentity | None = None) -> None:
+    """End `root`, its descendants, and every other member of `family`."""
+    members = _members(family, {process} if root and (process := root.find()) else set())
     for process in members:
         with suppress(psutil.Error):
             process.terminate()

@@ -1,0 +1,140 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from lenstune.cluster.batches import map_batches
+from lenstune.cluster.connection import connect
+from lenstune.errors import UserError
+
+# Workers are defined inside the tests, because an actor cannot import a test module.
+short_work = partial(map_batches, seconds=0.1, description="Working")
+long_work = partial(map_batches, seconds=1e6, description="Working")
+
+
+@pytest.fixture(scope="module")
+def private_ray(tmp_path_factory):
+    """Two CPUs and one simulated GPU, whatever the machine has."""
+    import ray
+
+    ray.shutdown()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LENSTUNE_HOME", str(tmp_path_factory.mktemp("home")))
+        patch.setenv("RAY_OVERRIDE_RESOURCES", '{"CPU": 2, "GPU": 1}')
+        patch.delenv("RAY_ADDRESS", raising=False)
+        connect()
+    yield ray
+    ray.shutdown()
+
+
+@pytest.fixture
+def cluster(private_ray, monkeypatch, eventually):
+    """Every test must leave the CPUs and the GPU free, however its map ends."""
+    monkeypatch.delenv("LENSTUNE_WORKERS", raising=False)
+    monkeypatch.setattr("lenstune.cluster.batches.usable_cores", lambda: 2)
+    yield private_ray
+    free = private_ray.available_resources
+    assert eventually(lambda: (free().get("CPU"), free().get("GPU")) == (2, 1))
+
+
+@pytest.mark.parametrize(
+    ("setting", "seconds", "one_core"), [("", 1, False), ("0", 1e6, False), ("", 1e6, True)]
+)
+def test_work_that_stays_in_the_process_never_imports_ray(setting, seconds, one_core, monkeypatch):
+    if one_core and not hasattr(os, "sched_setaffinity"):
+        pytest.skip("this system has no CPU affinity")
+    monkeypatch.setenv("LENSTUNE_WORKERS", setting)
+    program = f"""
+import os, sys
+if {one_core}:
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+from lenstune.cluster.batches import map_batches
+print(*map_batches(lambda: abs, [-2, -1], seconds={seconds}, description=""), "ray" in sys.modules)
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "2 1 False\n"
+
+
+def test_no_items_make_no_worker():
+    assert list(long_work(lambda: pytest.fail("made a worker"), [])) == []
+
+
+def test_a_bad_number_of_workers_is_refused(monkeypatch):
+    monkeypatch.setenv("LENSTUNE_WORKERS", "-2")
+    with pytest.raises(UserError, match="LENSTUNE_WORKERS is '-2'"):
+        list(short_work(lambda: abs, [1]))
+
+
+@pytest.mark.usefixtures("cluster")
+def test_one_thread_actors_on_every_cpu_give_this_process_s_rows(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("scale").write_text("3")
+
+    def make_worker(actors):
+        scale = int(Path("scale").read_text())
+        Path(f"{actors}-{os.getpid()}").touch()
+        while len(list(Path().glob(f"{actors}-*"))) < actors:
+            time.sleep(0.05)
+
+        def work(index):
+            time.sleep(0.5 if index == 0 else 0)
+            pixels = scale * np.random.default_rng(index).random((2, 5), dtype=np.float32)
+            return pixels, os.getpid(), os.environ.get("OMP_NUM_THREADS")
+
+        return work
+
+    here = list(short_work(partial(make_worker, 1), range(20)))
+    pixels, pids, threads = zip(*long_work(partial(make_worker, 2), range(20)), strict=True)
+    np.testing.assert_array_equal(pixels, [row[0] for row in here], strict=True)
+    assert pixels[0].flags.writeable
+    assert {row[1] for row in here} == {os.getpid()}
+    assert len(set(pids) - {os.getpid()}) == 2
+    assert set(threads) == {"1"}
+
+
+@pytest.mark.usefixtures("cluster")
+def test_a_killed_actor_s_item_runs_again_on_the_gpu(tmp_path):
+    def work(index):
+        if index == 3 and not (tmp_path / "killed").exists():
+            (tmp_path / "killed").touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return index, os.environ["CUDA_VISIBLE_DEVICES"] != ""
+
+    assert list(long_work(lambda: work, range(6), gpu=True)) == [(i, True) for i in range(6)]
+    assert (tmp_path / "killed").exists()
+
+
+@pytest.mark.usefixtures("cluster")
+def test_an_item_that_always_kills_its_actor_is_an_error(monkeypatch):
+    monkeypatch.setenv("LENSTUNE_WORKERS", "1")
+    monkeypatch.setattr("lenstune.cluster.actor_pool._RETRIES", 1)
+    with pytest.raises(UserError, match="died 2 times"):
+        list(short_work(lambda: lambda _: os.kill(os.getpid(), signal.SIGKILL), [0]))
+
+
+@pytest.mark.usefixtures("cluster")
+def test_a_constructor_s_error_arrives_as_itself(tmp_path, monkeypatch):
+    monkeypatch.setenv("LENSTUNE_WORKERS", "3")
+    with pytest.raises(FileNotFoundError) as caught:
+        list(short_work(lambda: (tmp_path / "weights").open(), range(5)))
+    assert caught.type is FileNotFoundError
+    assert caught.value.filename == str(tmp_path / "weights")
+
+
+@pytest.mark.usefixtures("cluster")
+def test_actors_wait_for_a_slow_reader_and_maps_can_nest(tmp_path):
+    def work(index):
+        (tmp_path / f"{index}.done").touch()
+        return sum(long_work(lambda: abs, [-1, -2])), bytes(16 * 2**20)
+
+    results = long_work(lambda: work, range(200))
+    assert next(results)[0] == 3
+    assert list(long_work(lambda: abs, [-4, -5])) == [4, 5]
+    time.sleep(5)
+    assert len(list(tmp_path.glob("*.done"))) < 40
+    results.close()

@@ -1,0 +1,68 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from lenstune.errors import UserError
+from lenstune.tracking.server import external_ui
+from lenstune.tracking.store import experiment_id, open_store, tracking_uri
+from lenstune.workspace import Workspace
+
+RACER = """
+import sys
+from lenstune.tracking.store import experiment_id, open_store
+from lenstune.workspace import Workspace
+from mlflow.telemetry import get_telemetry_client
+
+print("ready", flush=True)
+sys.stdin.read()
+workspace = Workspace.current()
+print(experiment_id(open_store(workspace), workspace, "arcs"), get_telemetry_client())
+"""
+
+
+@pytest.fixture
+def home(tmp_path):
+    return Workspace(tmp_path / "100% my?home")
+
+
+def test_runs_and_artifacts_stay_in_the_workspace(home, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    client = open_store(home)
+    run = client.create_run(experiment_id(client, home, "arcs"))
+    client.log_text(run.info.run_id, "ring", "note.txt")
+    assert home.database.stat().st_size > 0
+    assert [path.read_text() for path in home.artifacts.rglob("note.txt")] == ["ring"]
+    assert list(Path().iterdir()) == [Path(home.root.name)]
+
+
+def test_a_deleted_experiment_comes_back_and_a_blank_name_is_refused(home):
+    client = open_store(home)
+    first = experiment_id(client, home, "arcs")
+    client.delete_experiment(first)
+    assert experiment_id(client, home, "arcs") == first
+    assert client.get_experiment(first).lifecycle_stage == "active"
+    with pytest.raises(UserError, match="name is empty"):
+        experiment_id(client, home, " ")
+
+
+def test_a_named_server_is_used_and_shown_without_its_password(home, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "http://ada:secret@127.0.0.1:5001/lens")
+    assert tracking_uri(home) == "http://ada:secret@127.0.0.1:5001/lens"
+    assert open_store(home).tracking_uri == tracking_uri(home)
+    assert not home.root.exists()
+    assert external_ui() == "http://127.0.0.1:5001/lens"
+
+
+def test_processes_that_race_on_a_new_workspace_share_one_experiment_quietly():
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    racers = [subprocess.Popen([sys.executable, "-c", RACER], text=True, **pipes) for _ in range(2)]
+    for racer in racers:
+        racer.stdout.readline()
+    for racer in racers:
+        racer.stdin.close()
+    assert [(racer.stdout.read(), racer.stderr.read()) for racer in racers] == [
+        ("1 None\n", "")
+    ] * 2
+    assert [racer.wait() for racer in racers] == [0, 0]
