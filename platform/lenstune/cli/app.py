@@ -1,10 +1,22 @@
 """The `platform` command."""
 
+from lenstune.cli import cluster, mocks
+from lenstune.cli.cutouts import cutouts
+from lenstune.cli.demo import demo
+from lenstune.cli.ensemble import ensemble
+from lenstune.cli.ensemble_score import ensemble_score
+from lenstune.cli.import_stamps import import_stamps
+from lenstune.cli.report import report
 from lenstune.cli.running import new_app, run
+from lenstune.cli.tune import tune
 
 __all__ = ["main"]
 
 app = new_app("Search surveys for gravitational lenses.")
+for command in (demo, cutouts, import_stamps, tune, ensemble, ensemble_score, report):
+    app.command()(command)
+app.add_typer(mocks.app, name="mocks")
+app.add_typer(cluster.app, name="cluster")
 
 
 def main() -> None:

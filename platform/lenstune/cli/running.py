@@ -2,7 +2,7 @@
 
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import typer
 
@@ -15,18 +15,18 @@ def new_app(description: str | None = None) -> typer.Typer:
     return typer.Typer(help=description, add_completion=False, pretty_exceptions_enable=False)
 
 
-def run(app: typer.Typer) -> None:
+def run(app: typer.Typer, arguments: Sequence[str] | None = None) -> None:
     # Unwinding removes half-written outputs, which the default action of SIGTERM would leave.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        app()
+        app(arguments)
     except (UserError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(1)
 
 
-def run_job(command: Callable[..., None]) -> None:
-    """Run one command as a whole program, for `ray job submit`."""
+def run_job(command: Callable[..., None], *arguments: str) -> None:
+    """Run one command as a whole program, for `ray job submit`, with its first arguments given."""
     app = new_app()
     app.command()(command)
-    run(app)
+    run(app, [*arguments, *sys.argv[1:]])

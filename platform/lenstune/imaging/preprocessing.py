@@ -6,12 +6,11 @@ from typing import Literal
 import torch
 from pydantic import PositiveFloat
 from torch import Tensor
-from torch.nn import functional
 
 from lenstune.imaging.sky import sky_and_noise
 from lenstune.settings import Settings
 
-__all__ = ["Preprocessing"]
+__all__ = ["Preprocessing", "smoothed"]
 
 # Keeps a noiseless stamp, or a saturated star, from having a unit of nearly zero.
 MAX_SIGNAL_TO_NOISE = 3000.0
@@ -45,7 +44,13 @@ class Preprocessing(Settings):
             return noise.mean(dim=1, keepdim=True)
         light = flux.mean(dim=1, keepdim=True)
         if self.unit == "peak":
-            light = functional.avg_pool2d(light, 3, stride=1)
+            light = smoothed(light)
         elif edge := (flux.shape[-1] - 8) // 2:
             light = light[..., edge:-edge, edge:-edge]
         return light.amax(dim=(1, 2, 3), keepdim=True)
+
+
+def smoothed(images: Tensor) -> Tensor:
+    """The mean of each 3 × 3 block, one pixel smaller on every side. Faster than `avg_pool2d`."""
+    rows = images[..., :-2, :] + images[..., 1:-1, :] + images[..., 2:, :]
+    return (rows[..., :-2] + rows[..., 1:-1] + rows[..., 2:]) / 9

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 import numpy as np
-from sklearn.metrics import roc_auc_score, roc_curve
+from scipy.stats import rankdata
+from sklearn.metrics import roc_curve
 
 __all__ = ["Metric", "accuracy", "low_false_positive_recall", "macro_auc"]
 
@@ -15,9 +16,14 @@ def accuracy(labels: np.ndarray, probabilities: np.ndarray) -> float:
 
 
 def macro_auc(labels: np.ndarray, probabilities: np.ndarray) -> float:
-    """The mean over classes of the area under the ROC curve of that class against the rest."""
-    classes = range(probabilities.shape[1])
-    return float(np.mean([roc_auc_score(labels == k, probabilities[:, k]) for k in classes]))
+    """The mean over classes of the area under the ROC curve of that class against the rest.
+
+    From the Mann–Whitney rank sum, as scikit-learn's checks of its input slow a bootstrap tenfold.
+    """
+    members = labels[:, None] == np.arange(probabilities.shape[1])
+    inside, outside = members.sum(axis=0), (~members).sum(axis=0)
+    rank_sums = (rankdata(probabilities, axis=0) * members).sum(axis=0)
+    return float(np.mean((rank_sums - inside * (inside + 1) / 2) / (inside * outside)))
 
 
 def low_false_positive_recall(
@@ -25,7 +31,7 @@ def low_false_positive_recall(
 ) -> float:
     """Recall of class 1, averaged over false-positive rates from 0 to `limit`.
 
-    Only the top of a ranking is ever looked at, and recall at a single rate is too noisy to tune on.
+    Only the top of a ranking is ever looked at, and recall at one rate is too noisy to tune on.
     """
     false, true, _ = roc_curve(labels == 1, probabilities[:, 1])
     inside = np.searchsorted(false, limit, side="right")

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.stats import binomtest
 
 from lenstune.metrics.classification import Metric
 
-__all__ = ["Estimate", "bootstrap"]
+__all__ = ["Estimate", "bootstrap", "proportion"]
 
 
 @dataclass(frozen=True)
@@ -51,3 +52,10 @@ def bootstrap(
     ]
     low, high = np.percentile(values, [2.5, 97.5])
     return Estimate(metric(labels, probabilities), float(low), float(high))
+
+
+def proportion(hits: np.ndarray) -> Estimate:
+    """The share of true values, with Wilson's interval, which stays honest at zero."""
+    test = binomtest(int(hits.sum()), len(hits))
+    low, high = test.proportion_ci(method="wilson")
+    return Estimate(float(test.statistic), float(low), float(high))

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from lenstune.imaging.preprocessing import smoothed
 from lenstune.networks.network import Network, convolution
 
 __all__ = ["log_polar", "ring_radius"]
@@ -21,9 +22,9 @@ INNERMOST, OUTERMOST = 0.25, 2.2
 def ring_radius(images: Tensor) -> Tensor:
     """Mean distance of each image's bright pixels from its centre, as a share of its half-width."""
     size = images.shape[-1]
-    light = functional.avg_pool2d(images.mean(dim=1, keepdim=True), 3, 1, 1)[:, 0]
+    light = smoothed(images.mean(dim=1))
     weight = (light - 0.55 * light.amax(dim=(1, 2), keepdim=True)).clamp(min=0).square()
-    axis = (torch.arange(size, device=images.device) * 2 + 1) / size - 1
+    axis = (torch.arange(1, size - 1, device=images.device) * 2 + 1) / size - 1
     distance = torch.hypot(axis[:, None], axis[None, :])
     radius = (weight * distance).sum(dim=(1, 2)) / weight.sum(dim=(1, 2)).clamp(min=1e-12)
     return radius.clamp(0.15, 1.0)

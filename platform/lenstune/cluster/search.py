@@ -1,0 +1,157 @@
+"""Running trials on Ray Tune, with ASHA."""
+
+import logging
+import os
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+from pydantic import TypeAdapter
+from ray import tune
+from ray.tune.schedulers import ASHAScheduler
+from ray.tune.search import Searcher
+
+from lenstune.cluster.connection import connect
+from lenstune.errors import UserError
+from lenstune.searches.plan import Pruning
+from lenstune.searches.records import Point, Trial
+
+__all__ = ["run_trials"]
+
+Work = Callable[[Trial], Iterator[tuple[Point, ...]]]
+
+_CURVE = TypeAdapter(tuple[Point, ...])
+_SWITCHES = {
+    # Tune would take Ctrl-C for a request to end early, and return as if all were done.
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
+    "TUNE_WARN_SLOW_EXPERIMENT_CHECKPOINT_SYNC_THRESHOLD_S": "3600",
+    "RAY_AIR_NEW_OUTPUT": "0",
+}
+
+
+def run_trials(
+    work: Work,
+    count: int,
+    next_trial: Callable[[], Trial],
+    observe: Callable[[Trial], None],
+    storage: Path,
+    pruning: Pruning | None = None,
+    earlier: Sequence[Trial] = (),
+) -> None:
+    """Run `count` trials, each with a core, and with a GPU if the cluster has one.
+
+    `next_trial` is asked only when a trial can start, and `observe` gets each change of a trial.
+    ASHA judges new trials against the `earlier` ones too.
+    """
+    if count == 0:
+        return
+    resources = connect()
+    if resources.cpus < 1:
+        raise UserError("The Ray cluster has no CPU, and each trial needs one.")
+    os.environ.update(_SWITCHES)
+    logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
+    driver = _Driver(next_trial, observe)
+    tune.run(
+        partial(_trainable, work),
+        name="tune",
+        num_samples=count,
+        search_alg=_Suggestions(driver),
+        scheduler=_scheduler(pruning, earlier) if pruning else None,
+        callbacks=[driver],
+        resources_per_trial={"cpu": 1, "gpu": min(resources.gpus, 1)},
+        max_concurrent_trials=max(1, int(min(resources.cpus, resources.gpus or resources.cpus))),
+        reuse_actors=True,
+        storage_path=str(storage),
+        trial_dirname_creator=lambda trial: trial.trial_id,
+        raise_on_failed_trial=False,
+        verbose=0,
+    )
+
+
+def _trainable(work: Work, config: dict[str, Any]) -> None:
+    trial = Trial.model_validate_json(config["trial"])
+    try:
+        for curve in work(trial):
+            tune.report(_standing(trial, curve[-1]) | {"curve": _CURVE.dump_json(curve).decode()})
+    except Exception as error:
+        # Reported and not raised, so that the actor lives on and the cause arrives unwrapped.
+        cause = str(error) if isinstance(error, UserError | ArithmeticError) else repr(error)
+        tune.report({"cause": cause, "traceback": traceback.format_exc()})
+
+
+def _standing(trial: Trial, point: Point) -> dict[str, Any]:
+    return {"progress": point.step / trial.settings.steps, "merit": point.merit}
+
+
+def _scheduler(pruning: Pruning, earlier: Sequence[Trial]) -> ASHAScheduler:
+    scheduler = ASHAScheduler(
+        time_attr="progress",
+        metric="merit",
+        mode="max",
+        max_t=1,
+        grace_period=pruning.grace,  # type: ignore[arg-type]
+        reduction_factor=pruning.reduction,
+    )
+    for trial in earlier:
+        stand_in: Any = SimpleNamespace(trial_id=trial.name)
+        scheduler.on_trial_add(stand_in, stand_in)
+        for point in trial.curve:
+            scheduler.on_trial_result(stand_in, stand_in, _standing(trial, point))
+    return scheduler
+
+
+class _Driver(tune.Callback):
+    """Turns Tune's events into changes of our own records."""
+
+    def __init__(self, next_trial: Callable[[], Trial], observe: Callable[[Trial], None]) -> None:
+        self._next_trial, self._observe = next_trial, observe
+        self._trials: dict[str, Trial] = {}
+
+    def begin(self, trial_id: str) -> Trial:
+        self._trials[trial_id] = self._next_trial()
+        self._change(trial_id, state="running", error=None, traceback=None)
+        return self._trials[trial_id]
+
+    def on_trial_result(
+        self, iteration: int, trials: Any, trial: Any, result: Any, **_: Any
+    ) -> None:
+        if "cause" in result:
+            cause, trace = result["cause"], result["traceback"]
+            self._change(trial.trial_id, state="failed", error=cause, traceback=trace)
+        else:
+            self._change(trial.trial_id, curve=_CURVE.validate_json(result["curve"]))
+
+    def on_trial_complete(self, iteration: int, trials: Any, trial: Any, **_: Any) -> None:
+        record = self._trials[trial.trial_id]
+        if record.state == "running":
+            whole = record.curve[-1].step == record.settings.steps
+            self._change(trial.trial_id, state="complete" if whole else "pruned")
+
+    def on_trial_error(self, iteration: int, trials: Any, trial: Any, **_: Any) -> None:
+        cause = "its worker died, perhaps for lack of memory"
+        self._change(trial.trial_id, state="failed", error=cause, traceback=str(trial.get_error()))
+
+    def _change(self, trial_id: str, **changes: Any) -> None:
+        self._trials[trial_id] = self._trials[trial_id].model_copy(update=changes)
+        self._observe(self._trials[trial_id])
+
+
+class _Suggestions(Searcher):
+    def __init__(self, driver: _Driver) -> None:
+        super().__init__(metric="merit", mode="max")
+        self._driver = driver
+
+    def suggest(self, trial_id: str) -> dict[str, Any]:
+        return {"trial": self._driver.begin(trial_id).model_dump_json()}
+
+    def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
+        """The driver's records hold the results."""
+
+    def save(self, checkpoint_path: str) -> None:
+        """Tune moves this file into its snapshot, though a search never resumes from there."""
+        Path(checkpoint_path).touch()

@@ -1,0 +1,61 @@
+"""The plots of a search."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+from sklearn.metrics import roc_curve
+
+from lenstune.imaging.composite import picture
+from lenstune.metrics.classification import macro_auc
+from lenstune.training.task import Labelled
+
+__all__ = ["gallery", "roc_curves"]
+
+GALLERY_COLUMNS = 10
+
+
+def roc_curves(
+    tests: Mapping[str, Labelled], probabilities: Mapping[str, Mapping[str, np.ndarray]]
+) -> Figure:
+    """A panel for each test set, and in it a curve for each model."""
+    figure = Figure(figsize=(5.5 * len(tests), 5), layout="constrained")
+    panels = figure.subplots(1, len(tests), squeeze=False)[0]
+    rates = np.linspace(0, 1, 501)
+    for axes, (name, test) in zip(panels, tests.items(), strict=True):
+        for title, predicted in probabilities[name].items():
+            # With two classes only the lenses' curve matters; with more, their mean.
+            classes = [1] if predicted.shape[1] == 2 else range(predicted.shape[1])
+            curves = [roc_curve(test.labels == k, predicted[:, k]) for k in classes]
+            recall = np.mean([np.interp(rates, false, true) for false, true, _ in curves], axis=0)
+            axes.plot(rates, recall, label=f"{title}: {macro_auc(test.labels, predicted):.3f}")
+        axes.plot([0, 1], [0, 1], color="0.7", linestyle=":")
+        axes.set(
+            title=f"Test split: {name} ({len(test.labels):,} stamps)",
+            xlabel="False-positive rate",
+            ylabel="True-positive rate",
+        )
+        axes.legend(title="AUC", loc="lower right", fontsize="small")
+    return figure
+
+
+def gallery(
+    tests: Mapping[str, Labelled], classes: Sequence[str], bands: tuple[str, ...]
+) -> Figure:
+    """A row of mocks for each class of each set."""
+    rows = {
+        f"{name}\n{title}": test.pixels[test.labels == label][:GALLERY_COLUMNS]
+        for name, test in tests.items()
+        for label, title in enumerate(classes)
+    }
+    figure = Figure(figsize=(1.1 * GALLERY_COLUMNS + 1.2, 1.15 * len(rows)), layout="constrained")
+    panels = figure.subplots(len(rows), 1, squeeze=False)[:, 0]
+    for axes, (title, stamps) in zip(panels, rows.items(), strict=True):
+        framed = [
+            np.pad(picture(stamp, bands), [(0, 0), (0, 1), (0, 0)], constant_values=255)
+            for stamp in stamps
+        ]
+        axes.imshow(np.hstack(framed))
+        axes.set(xticks=[], yticks=[], frame_on=False, anchor="W")
+        axes.set_ylabel(title, rotation=0, ha="right", va="center")
+    return figure

@@ -1,0 +1,1 @@
+"""Search spaces, the plan that a space becomes, and the record of its trials."""

@@ -1,0 +1,113 @@
+"""A search's folder. Ray Tune, Optuna and MLflow are all rebuilt from it after an interruption."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+from urllib.parse import quote
+
+from filelock import FileLock, Timeout
+
+from lenstune.errors import UserError, suggestion
+from lenstune.outputs import write_text
+from lenstune.searches.plan import Plan
+from lenstune.searches.records import Outcome, SearchCard, Trial
+from lenstune.workspace import Workspace
+
+__all__ = ["Ledger"]
+
+CARD, OUTCOME, TRIAL = "search.json", "outcome.json", "trial.json"
+MAX_NAME_LENGTH = 80
+MAX_DIFFERENCES = 12
+
+
+@dataclass(frozen=True)
+class Ledger:
+    path: Path
+
+    @classmethod
+    def named(cls, workspace: Workspace, name: str) -> Self:
+        folder = quote(name, safe=" ")
+        if not name.strip() or name.startswith(".") or len(folder) > 3 * MAX_NAME_LENGTH:
+            raise UserError(
+                f"{name!r} cannot name an experiment. Use 1 to {MAX_NAME_LENGTH} characters that "
+                "do not start with a dot."
+            )
+        return cls(workspace.searches / folder)
+
+    @classmethod
+    def all(cls, workspace: Workspace) -> list[Self]:
+        return [cls(card.parent) for card in sorted(workspace.searches.glob(f"*/{CARD}"))]
+
+    @classmethod
+    def finished(cls, workspace: Workspace, name: str) -> Self:
+        ledger = cls.named(workspace, name)
+        if not (ledger.path / CARD).is_file():
+            names = [each.card.name for each in cls.all(workspace)]
+            raise UserError(f"{workspace.root} has no experiment {name}. {suggestion(name, names)}")
+        if ledger.outcome() is None:
+            raise UserError(f"The search {name} has not finished. Run it again, and it goes on.")
+        return ledger
+
+    @cached_property
+    def card(self) -> SearchCard:
+        return SearchCard.read(self.path / CARD)
+
+    @contextmanager
+    def running(self, card: SearchCard) -> Iterator[None]:
+        """Hold the search for this process, as a new one or as the same one resumed."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self.path / ".lock").acquire(timeout=0)
+        except Timeout:
+            raise UserError(
+                f"The search {card.name} is running already. Wait for it, or give this one "
+                "another name with --experiment."
+            ) from None
+        with lock:
+            if not (self.path / CARD).is_file():
+                write_text(self.path / CARD, card.as_json())
+            self._refuse_other(card.plan)
+            yield
+
+    def trials(self) -> list[Trial]:
+        """Source models first, then trials in the order of their numbers."""
+        trials = [Trial.read(path) for path in self.path.glob(f"trials/*/{TRIAL}")]
+        return sorted(trials, key=lambda trial: (trial.role, len(trial.name), trial.name))
+
+    def ranked(self) -> list[Trial]:
+        """The models that may be chosen, best first. Source models are always among them."""
+        fit = [t for t in self.trials() if t.state == "complete" and t.curve[-1].objection is None]
+        # The sort is stable, so an adapted model must beat its source model and not merely tie.
+        return sorted(fit, key=lambda trial: -trial.curve[-1].merit)
+
+    def record(self, trial: Trial) -> None:
+        write_text(self.trial_folder(trial.name) / TRIAL, trial.as_json())
+        if trial.finished:
+            self.checkpoint(trial.name).unlink(missing_ok=True)
+
+    def trial_folder(self, name: str) -> Path:
+        return self.path / "trials" / name
+
+    def model_folder(self, name: str) -> Path:
+        return self.trial_folder(name) / "model"
+
+    def checkpoint(self, name: str) -> Path:
+        return self.trial_folder(name) / "checkpoint.pt"
+
+    def outcome(self) -> Outcome | None:
+        return Outcome.read(self.path / OUTCOME) if (self.path / OUTCOME).is_file() else None
+
+    def conclude(self, outcome: Outcome) -> None:
+        write_text(self.path / OUTCOME, outcome.as_json())
+
+    def _refuse_other(self, plan: Plan) -> None:
+        if lines := self.card.plan.differences(plan):
+            if len(lines) > MAX_DIFFERENCES:
+                lines[MAX_DIFFERENCES:] = [f"and {len(lines) - MAX_DIFFERENCES} more"]
+            raise UserError(
+                f"The experiment {self.card.name} exists with other settings. Repeat them to "
+                "resume it, or name a new one with --experiment.\n  " + "\n  ".join(lines)
+            )

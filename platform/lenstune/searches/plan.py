@@ -1,0 +1,77 @@
+"""A search with every setting resolved. Two runs with equal plans are the same search."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+from lenstune.networks.model import TaskName
+from lenstune.searches.space import Range, Value
+from lenstune.settings import Preset, Settings, flatten
+from lenstune.training.settings import MethodName, TrainingSettings
+
+__all__ = ["NO_SOURCE", "Budget", "DataSizes", "Plan", "Pruning"]
+
+NO_SOURCE = "none"
+
+
+class Pruning(Settings):
+    """ASHA. After the share `grace` of their steps, the best 1 / `reduction` of trials go on."""
+
+    grace: float = Field(0.5, gt=0, le=1)
+    reduction: float = Field(2.0, gt=1)
+
+
+class DataSizes(Settings):
+    """`count` stamps in each stored set; at most `validation` and `test` judge a model.
+
+    `lens_fraction` is the share of lenses that a finder's target is taken to hold.
+    """
+
+    count: int = Field(ge=60)
+    validation: int = Field(ge=12)
+    test: int = Field(ge=12)
+    lens_fraction: float = Field(0.005, ge=0, le=0.5)
+
+
+class Budget(Settings):
+    trials: PositiveInt
+    seed: NonNegativeInt = 0
+    pruning: Pruning = Pruning()
+    data: DataSizes
+
+
+class Plan(Budget):
+    """`bases` has a trial's settings before its own values, for each source model to start from.
+
+    `inputs` holds the fingerprints of the user's stamp sets, and `first` the values of the first
+    trials.
+    """
+
+    task: TaskName
+    method: MethodName
+    preset: Preset
+    mocks: dict[str, Any]
+    inputs: dict[str, tuple[str, ...]]
+    sources: dict[str, TrainingSettings]
+    bases: dict[str, TrainingSettings]
+    search: dict[str, Range]
+    first: tuple[dict[str, Value], ...]
+
+    def seed_for(self, purpose: str) -> int:
+        """Separate random streams, so that no two sets or trials share a draw."""
+        return int(np.random.SeedSequence([self.seed, *purpose.encode()]).generate_state(1)[0])
+
+    def trial_settings(self, name: str, values: Mapping[str, Value]) -> TrainingSettings:
+        changes = dict(values)
+        base = self.bases[str(changes.pop("source", NO_SOURCE))]
+        return base.changed(changes | {"seed": self.seed_for(name)})
+
+    def differences(self, other: "Plan") -> list[str]:
+        old, new = (flatten(plan.model_dump(mode="json")) for plan in (self, other))
+        return [
+            f"{key}: {old.get(key, 'not set')} → {new.get(key, 'not set')}"
+            for key in old | new
+            if old.get(key) != new.get(key)
+        ]

@@ -1,0 +1,175 @@
+"""From a search space, a preset and the user's changes to a checked plan."""
+
+import re
+from collections.abc import Container, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from lenstune.errors import UserError, suggestion
+from lenstune.networks.model import TaskName
+from lenstune.searches.plan import NO_SOURCE, Budget, Plan
+from lenstune.searches.presets import adaptation_defaults, default_budget, supervised_defaults
+from lenstune.searches.space import Range, Space, Value
+from lenstune.settings import Preset, Settings, flatten
+from lenstune.training.settings import METHODS, TrainingSettings
+
+__all__ = ["Request"]
+
+# An adapted model has its source model's.
+_SHAPE_OF_MODEL = ("network", "width", "preprocessing")
+_TRAINING_KEYS = set(TrainingSettings.model_fields) - {"method", "seed"}
+
+
+@dataclass(frozen=True)
+class Request:
+    """A search as the user asked for it. `changes` come from `--set`, and win over the space."""
+
+    space: Space
+    origin: str
+    task: TaskName
+    preset: Preset
+    changes: Mapping[str, Any]
+
+    @property
+    def adapts(self) -> bool:
+        return METHODS[self.space.method].adapts
+
+    def with_mock_changes[Recipe: Settings](self, recipe: Recipe) -> Recipe:
+        for origin, values in self._layers():
+            recipe = recipe.changed(_under("mocks", values), f"{origin}: mocks")
+        return recipe
+
+    def plan(self, recipe: Settings, inputs: Mapping[str, tuple[str, ...]]) -> Plan:
+        plan = self._plan(recipe, inputs)
+        # A misspelt key should show in a smoke run, and not first on the cluster.
+        for other in self.space.presets.keys() - {self.preset}:
+            request = replace(self, preset=other, changes={})
+            request._plan(request.with_mock_changes(recipe), inputs)
+        return plan
+
+    def _plan(self, recipe: Settings, inputs: Mapping[str, tuple[str, ...]]) -> Plan:
+        budget = default_budget(self.preset)
+        for origin, values in self._layers():
+            budget = budget.changed(_among(Budget.model_fields, values), origin)
+        if self.space.sources and not self.adapts:
+            raise UserError(f"{self.origin}: the supervised method takes no sources.")
+
+        defaults = supervised_defaults(self.task, self.preset)
+        if self.adapts:
+            seeded = defaults.changed({"seed": budget.seed})
+            named = self.space.sources or {"plain": {}}
+            sources = {name: self._source(name, seeded, own) for name, own in named.items()}
+            adapting = adaptation_defaults(self.preset) | {"method": self.space.method}
+            bases = {
+                name: self._fixed(source.changed(adapting)) for name, source in sources.items()
+            }
+        else:
+            sources, bases = {}, {NO_SOURCE: self._fixed(defaults)}
+
+        search = self._ranges(next(iter(bases.values())))
+        first = tuple(
+            ({"source": name} if sources else {}) | self._first(base, search)
+            for name, base in bases.items()
+        )
+        if sources:
+            search = {"source": Range(choices=tuple(sources))} | search
+        return Plan(
+            **dict(budget),
+            task=self.task,
+            method=self.space.method,
+            preset=self.preset,
+            mocks=recipe.model_dump(mode="json"),
+            inputs=dict(inputs),
+            sources=sources,
+            bases=bases,
+            search=search,
+            first=first,
+        )
+
+    def _layers(self) -> list[tuple[str, dict[str, Any]]]:
+        """The changes with their origins, weakest first."""
+        known = {*_TRAINING_KEYS, *Budget.model_fields, "mocks", *["source"] * self.adapts}
+        return [
+            (origin, _checked(values, known, origin))
+            for origin, values in (
+                (f"{self.origin}: settings", self.space.settings),
+                (f"{self.origin}: presets.{self.preset}", self.space.presets.get(self.preset, {})),
+                ("--set", self.changes),
+            )
+        ]
+
+    def _source(
+        self, name: str, settings: TrainingSettings, own: Mapping[str, Any]
+    ) -> TrainingSettings:
+        if not re.fullmatch(r"\w[\w.-]*", name):
+            raise UserError(f"{self.origin}: name the source {name!r} in letters, digits and -.")
+        for origin, values in self._layers():
+            changes = _among(_SHAPE_OF_MODEL, values) | _under("source", values)
+            settings = settings.changed(_checked(changes, _TRAINING_KEYS, origin), origin)
+        origin = f"{self.origin}: sources.{name}"
+        # What tells the sources apart comes last, or their names would no longer be true.
+        if clash := flatten(own).keys() & _under("source", flatten(self.changes)).keys():
+            raise UserError(f"--set source.{min(clash)}: {origin} sets that. Edit the space.")
+        return settings.changed(_checked(own, _TRAINING_KEYS, origin), origin)
+
+    def _fixed(self, settings: TrainingSettings) -> TrainingSettings:
+        keys = _TRAINING_KEYS - set(_SHAPE_OF_MODEL if self.adapts else ())
+        for origin, values in self._layers():
+            settings = settings.changed(_among(keys, values), origin)
+        return settings
+
+    def _ranges(self, base: TrainingSettings) -> dict[str, Range]:
+        """The space's ranges, in the types of their settings. `--set` on one fixes its value."""
+        origin, ranges = f"{self.origin}: search", {}
+        _checked(dict.fromkeys(self.space.search), _TRAINING_KEYS, origin)
+        for key, span in self.space.search.items():
+            if self.adapts and _among(_SHAPE_OF_MODEL, {key: span}):
+                raise UserError(f"{origin}: {key} belongs to the source model. Vary it in sources.")
+            given = span.choices or (span.low, span.high)
+            values = tuple(_typed(base, key, value, origin) for value in given)
+            if not span.choices and isinstance(values[0], bool):
+                raise UserError(f"{origin}: {key} takes choices, not low and high.")
+            if key not in flatten(self.changes):
+                ends = (
+                    {"choices": values} if span.choices else {"low": values[0], "high": values[1]}
+                )
+                ranges[key] = span.model_copy(update=ends)
+        return ranges
+
+    def _first(self, base: TrainingSettings, search: Mapping[str, Range]) -> dict[str, Value]:
+        """The space's first values, and for the other ranges the preset's own, where they fit."""
+        origin, current = f"{self.origin}: first", flatten(base.model_dump())
+        values = {key: current[key] for key, span in search.items() if current[key] in span}
+        for key, value in flatten(self.space.first).items():
+            if key not in self.space.search:
+                raise UserError(
+                    f"{origin}: {key} is not searched. {suggestion(key, self.space.search)}"
+                )
+            if key in search:
+                values[key] = _typed(base, key, value, origin)
+                if values[key] not in search[key]:
+                    raise UserError(f"{origin}: {key} is {value}, outside its range in search.")
+        return values
+
+
+def _typed(base: TrainingSettings, key: str, value: Any, origin: str) -> Value:
+    """`value` as its setting would hold it. YAML reads 1e-5 as text, and 1 as an integer."""
+    return flatten(base.changed({key: value}, origin).model_dump())[key]
+
+
+def _checked(values: Mapping[str, Any], known: set[str], origin: str) -> dict[str, Any]:
+    flat = flatten(values)
+    for key in flat:
+        if (head := key.split(".")[0]) not in known:
+            raise UserError(f"{origin}: unknown key {head}. {suggestion(head, known)}")
+        if key in ("mocks", "source"):
+            raise UserError(f"{origin}: {key} is a group. Name one of its keys, as {key}.KEY.")
+    return flat
+
+
+def _among(heads: Container[str], values: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if key.split(".")[0] in heads}
+
+
+def _under(head: str, values: Mapping[str, Any]) -> dict[str, Any]:
+    return {key.removeprefix(f"{head}."): value for key, value in _among([head], values).items()}

@@ -1,0 +1,82 @@
+"""Where each task starts from, before a search space or `--set` changes it."""
+
+from typing import Any
+
+from lenstune.networks.model import TaskName
+from lenstune.searches.plan import Budget, DataSizes, Pruning
+from lenstune.settings import Preset
+from lenstune.training.settings import TrainingSettings
+
+__all__ = ["adaptation_defaults", "default_budget", "supervised_defaults"]
+
+_TASKS: dict[TaskName, dict[str, Any]] = {
+    "substructure": {
+        "network": "log-polar",
+        "preprocessing": {"unit": "peak", "softening": 0.1},
+        "learning_rate": 3e-3,
+        "curriculum": 6,
+        "augment.noise": 1.0,
+    },
+    "finder": {
+        "learning_rate": 3e-3,
+        "weight_decay": 1e-4,
+        "augment": {"rotation": 180, "shift": 1.5, "zoom": 1.1, "noise": 0.3},
+    },
+}
+
+_SMOKE = {"width": 4, "steps": 12, "batch_size": 12, "evaluations": 2}
+
+_PRESETS: dict[tuple[TaskName, Preset], dict[str, Any]] = {
+    ("substructure", "smoke"): _SMOKE,
+    ("finder", "smoke"): _SMOKE,
+    ("substructure", "quick"): {"steps": 4000, "batch_size": 32, "evaluations": 5},
+    ("finder", "quick"): {"steps": 1600, "batch_size": 32},
+    # 200 passes over 30,000 images.
+    ("substructure", "paper"): {
+        "network": "resnet18",
+        "steps": 60_000,
+        "batch_size": 100,
+        "evaluations": 40,
+        "learning_rate": 1e-3,
+        "curriculum": 1,
+        "augment": {"rotation": 90, "zoom": 1.2, "noise": 0},
+    },
+    ("finder", "paper"): {
+        "network": "resnet18",
+        "steps": 80_000,
+        "evaluations": 40,
+        "learning_rate": 1e-4,
+        "schedule": "constant",
+        "preprocessing": {"stretch": "sqrt", "unit": "centre"},
+        "augment": {"shift": 4, "noise": 0},
+    },
+}
+
+_ADAPTATION: dict[Preset, dict[str, Any]] = {
+    "smoke": {"steps": 6},
+    "quick": {"steps": 150, "batch_size": 64, "evaluations": 2},
+    "paper": {"steps": 15_000, "batch_size": 100},
+}
+
+_BUDGETS: dict[Preset, Budget] = {
+    "smoke": Budget(trials=2, data=DataSizes(count=240, validation=36, test=36)),
+    "quick": Budget(trials=6, data=DataSizes(count=10_000, validation=1000, test=1500)),
+    "paper": Budget(
+        trials=24,
+        pruning=Pruning(grace=0.25),
+        data=DataSizes(count=50_000, validation=7500, test=7500),
+    ),
+}
+
+
+def default_budget(preset: Preset) -> Budget:
+    return _BUDGETS[preset]
+
+
+def supervised_defaults(task: TaskName, preset: Preset) -> TrainingSettings:
+    return TrainingSettings().changed(_TASKS[task]).changed(_PRESETS[task, preset])
+
+
+def adaptation_defaults(preset: Preset) -> dict[str, Any]:
+    """What changes when a source model goes on to be adapted."""
+    return {"learning_rate": 1e-5, "schedule": "constant", "curriculum": 1} | _ADAPTATION[preset]

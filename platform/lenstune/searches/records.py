@@ -1,0 +1,84 @@
+"""What is stored about a search and about each of its trials."""
+
+from datetime import datetime
+from typing import ClassVar, Literal
+
+from lenstune.searches.plan import Plan
+from lenstune.searches.space import Value
+from lenstune.settings import Card, Settings
+from lenstune.training.settings import TrainingSettings
+
+__all__ = ["Outcome", "Point", "SearchCard", "Trial", "Verdict", "source_trial_name"]
+
+
+class SearchCard(Card):
+    """`training_positions` holds the RA and Dec of the real galaxies that its models train on."""
+
+    KIND: ClassVar[str] = "a search"
+
+    name: str
+    id: str
+    plan: Plan
+    training_positions: tuple[tuple[float, float], ...] = ()
+
+
+class Point(Settings):
+    """One evaluation. `objection` says why the model must not be chosen."""
+
+    step: int
+    figures: dict[str, float]
+    objection: str | None = None
+
+    @property
+    def merit(self) -> float:
+        """The objective, which lies in 0–1, pushed below all others by an objection."""
+        return self.figures["objective"] - (self.objection is not None)
+
+
+class Trial(Card):
+    """`values` are the ones that the search chose, and `settings` all that training used."""
+
+    KIND: ClassVar[str] = "a trial"
+
+    name: str
+    role: Literal["source", "trial"]
+    values: dict[str, Value]
+    settings: TrainingSettings
+    state: Literal["running", "complete", "pruned", "failed"] = "running"
+    curve: tuple[Point, ...] = ()
+    error: str | None = None
+    traceback: str | None = None
+
+    @property
+    def finished(self) -> bool:
+        return self.state in ("complete", "pruned")
+
+    @property
+    def start(self) -> str | None:
+        """The name of the source model that it adapts."""
+        return source_trial_name(str(self.values["source"])) if "source" in self.values else None
+
+
+class Verdict(Settings):
+    """One model on one test set. Each figure is a value and the ends of its 95% interval."""
+
+    model: str
+    trial: str
+    test_set: str
+    stamps: int
+    figures: dict[str, tuple[float, float, float]]
+
+
+class Outcome(Card):
+    """Written last: a search that has one is finished."""
+
+    KIND: ClassVar[str] = "a finished search"
+
+    finished: datetime
+    chosen: str
+    run: str
+    verdicts: tuple[Verdict, ...]
+
+
+def source_trial_name(source: str) -> str:
+    return f"source-{source}"

@@ -1,0 +1,69 @@
+"""A search space: the YAML file that says what to train and what to vary."""
+
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from lenstune.errors import UserError
+from lenstune.networks.model import TaskName
+from lenstune.settings import Preset, Settings, read_yaml
+from lenstune.training.settings import MethodName
+
+__all__ = ["Range", "Space", "Value", "built_in_spaces", "load_space"]
+
+Value = bool | int | float | str
+
+
+class Range(Settings):
+    """Either `choices`, or `low` to `high`, evenly or in the logarithm."""
+
+    low: int | float | None = None
+    high: int | float | None = None
+    log: bool = False
+    choices: tuple[Value, ...] = ()
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.choices:
+            if self.low is not None or self.high is not None or self.log:
+                raise ValueError("give either choices, or low and high")
+        elif self.low is None or self.high is None:
+            raise ValueError("give low and high, or choices")
+        elif self.low >= self.high:
+            raise ValueError(f"low ({self.low}) must be below high ({self.high})")
+        elif self.log and self.low <= 0:
+            raise ValueError("a logarithmic range must start above 0")
+        return self
+
+    def __contains__(self, value: Any) -> bool:
+        return value in self.choices if self.choices else self.low <= value <= self.high
+
+
+class Space(Settings):
+    """Keys inside `settings`, `presets`, `sources`, `search` and `first` are dotted paths."""
+
+    version: Literal[1] = 1
+    method: MethodName
+    task: TaskName = "substructure"
+    settings: dict[str, Any] = Field(default_factory=dict)
+    presets: dict[Preset, dict[str, Any]] = Field(default_factory=dict)
+    sources: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    search: dict[str, Range] = Field(default_factory=dict)
+    first: dict[str, Any] = Field(default_factory=dict)
+
+
+def built_in_spaces() -> dict[str, Path]:
+    folder = Path(str(files("lenstune") / "search_spaces"))
+    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+
+
+def load_space(name_or_file: str) -> Space:
+    built_in = built_in_spaces()
+    path = built_in.get(name_or_file.lower(), Path(name_or_file))
+    if not path.is_file():
+        raise UserError(
+            f"{name_or_file} is neither a file nor a built-in search space ({', '.join(built_in)})."
+        )
+    return Space.parse(read_yaml(path), str(path))

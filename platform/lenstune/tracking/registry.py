@@ -1,0 +1,35 @@
+"""Ensembles as versions in MLflow's model registry."""
+
+import re
+from pathlib import Path
+
+from mlflow.exceptions import MlflowException
+
+from lenstune.tracking.store import open_store
+from lenstune.workspace import Workspace
+
+__all__ = ["register_ensemble"]
+
+
+def register_ensemble(
+    workspace: Workspace, experiment: str, run: str, folder: Path, fingerprint: str
+) -> str:
+    """Keep the folder with the search's `run`, and return its name and version in the registry.
+
+    An ensemble that is registered already keeps its version.
+    """
+    client = open_store(workspace)
+    name = re.sub(r"[^\w .-]", "-", experiment)
+    try:
+        client.create_registered_model(name)
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+            raise
+    query = f"name = '{name}' and tags.fingerprint = '{fingerprint}'"
+    if versions := client.search_model_versions(query):
+        return f"{name}, version {versions[0].version}"
+    client.restore_run(run)
+    client.log_artifacts(run, str(folder), f"ensembles/{fingerprint}")
+    source = f"{client.get_run(run).info.artifact_uri}/ensembles/{fingerprint}"
+    version = client.create_model_version(name, source, run, tags={"fingerprint": fingerprint})
+    return f"{name}, version {version.version}"

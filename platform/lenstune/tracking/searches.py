@@ -1,0 +1,102 @@
+"""A search in MLflow: a parent run, and a child for each trial."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from matplotlib.figure import Figure
+from mlflow.entities import ViewType
+
+from lenstune.searches.ledger import Ledger
+from lenstune.searches.records import Trial
+from lenstune.tracking.runs import log_figures, log_settings
+from lenstune.tracking.store import experiment_id, open_store
+from lenstune.workspace import Workspace
+
+__all__ = ["SearchLog"]
+
+_STATUS = {"running": "RUNNING", "complete": "FINISHED", "pruned": "FINISHED", "failed": "FAILED"}
+
+
+class SearchLog:
+    """Brings MLflow up to the ledger. Runs are found by tags, so resuming doubles none."""
+
+    def __init__(self, workspace: Workspace, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._client = open_store(workspace)
+        self._experiment = experiment_id(self._client, workspace, ledger.card.name)
+        self._runs: dict[str | None, str] = {}
+        self._logged: dict[str, int] = {}
+        self._ended: dict[str, str | None] = {}
+        query = f"tags.search_id = '{ledger.card.id}'"
+        for run in self._client.search_runs([self._experiment], query, ViewType.ALL, 50_000):
+            if run.info.lifecycle_stage == "deleted":
+                self._client.restore_run(run.info.run_id)
+            self._runs[run.data.tags.get("trial")] = run.info.run_id
+            if run.info.status == "FINISHED":
+                self._ended[run.info.run_id] = run.data.tags.get("state")
+
+        plan = ledger.card.plan
+        self.run = self._run(None, ledger.card.name, {"task": plan.task, "method": plan.method})
+        self._client.update_run(self.run, "RUNNING")
+        shown = plan.model_dump(mode="json", exclude={"sources", "bases"}, exclude_none=True)
+        log_settings(self._client, self.run, shown)
+        for trial in ledger.trials():
+            self.log_trial(trial)
+
+    def log_trial(self, trial: Trial) -> None:
+        tags = {"mlflow.parentRunId": self.run, "trial": trial.name, "role": trial.role}
+        run = self._run(trial.name, trial.name, tags)
+        if self._ended.get(run) == trial.state:
+            return
+        if run not in self._logged:
+            settings = trial.settings.model_dump(mode="json")
+            log_settings(self._client, run, settings | {"source": trial.values.get("source")})
+        for point in trial.curve[self._logged.get(run, 0) :]:
+            log_figures(self._client, run, point.figures, point.step)
+        self._logged[run] = len(trial.curve)
+
+        if trial.finished:
+            self._client.log_artifacts(run, str(self._ledger.model_folder(trial.name)), "model")
+            if objection := trial.curve[-1].objection:
+                self._client.set_tag(run, "objection", objection)
+        elif trial.state == "failed":
+            self._client.log_text(run, f"{trial.error}\n\n{trial.traceback}", "error.txt")
+        self._client.set_tag(run, "state", trial.state)
+        if trial.state == "running":
+            self._client.update_run(run, "RUNNING")
+        else:
+            self._client.set_terminated(run, _STATUS[trial.state])
+
+    def log_summary(
+        self,
+        chosen: str,
+        figures: Mapping[str, float],
+        tables: Mapping[str, str],
+        plots: Mapping[str, Figure],
+        folders: Mapping[str, Path],
+    ) -> None:
+        self._client.set_tag(self.run, "chosen", chosen)
+        # A retried trial can change the choice, and MLflow shows the figure at the last step.
+        finished = sum(trial.finished for trial in self._ledger.trials())
+        log_figures(self._client, self.run, figures, step=finished)
+        for name, text in tables.items():
+            self._client.log_text(self.run, text, name)
+        for name, plot in plots.items():
+            self._client.log_figure(self.run, plot, name, save_kwargs={"dpi": 110})
+        for name, folder in folders.items():
+            self._client.log_artifacts(self.run, str(folder), name)
+
+    def close(self, status: str) -> None:
+        """End the parent run with `status`, and any trial that was cut short as killed."""
+        for trial in self._ledger.trials():
+            if trial.state == "running" and trial.name in self._runs:
+                self._client.set_terminated(self._runs[trial.name], "KILLED")
+        self._client.set_terminated(self.run, status)
+
+    def _run(self, trial: str | None, name: str, tags: dict[str, Any]) -> str:
+        if trial not in self._runs:
+            tags = tags | {"search_id": self._ledger.card.id}
+            run = self._client.create_run(self._experiment, tags=tags, run_name=name)
+            self._runs[trial] = run.info.run_id
+        return self._runs[trial]

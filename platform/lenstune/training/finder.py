@@ -1,0 +1,105 @@
+"""The finder task: is there a lensed arc around this galaxy? (Petrillo et al. 2019)"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from lenstune.metrics.classification import low_false_positive_recall, macro_auc
+from lenstune.metrics.label_free import lens_share
+from lenstune.mocks.composition import Composer
+from lenstune.mocks.finder import CLASSES, FinderRecipe
+from lenstune.networks.model import Model, TaskName
+from lenstune.stamps.stamp_set import Split, StampSet
+from lenstune.training.task import Figures, Labelled
+from lenstune.training.unlabelled import Unlabelled
+
+__all__ = ["FinderData", "FinderTask"]
+
+
+@dataclass(frozen=True)
+class FinderData:
+    """Small enough to send to a worker. The paths are stamp sets."""
+
+    recipe: FinderRecipe
+    arcs: Path
+    hosts: tuple[Path, ...]
+    negatives: tuple[Path, ...]
+    target: Path | None
+    validation: int
+    lens_fraction: float
+
+    def task(self) -> "FinderTask":
+        return FinderTask(self)
+
+    def composer(self, split: Split, on_target: bool = False) -> Composer:
+        """Arcs on the source's hosts, or else on the target's own galaxies."""
+        hosts, negatives = self.hosts, self.negatives
+        if on_target and self.target is not None:
+            hosts, negatives = (self.target,), ()
+        return Composer(
+            self.recipe,
+            arcs=StampSet.open(self.arcs),
+            hosts=[StampSet.open(path) for path in hosts],
+            negatives=[StampSet.open(path) for path in negatives],
+            split=split,
+        )
+
+    def fixed_mocks(self, split: Split, count: int, on_target: bool = False) -> Labelled:
+        """The same stamps for every model, half of them lenses."""
+        labels = np.arange(count) % 2
+        composer = self.composer(split, on_target)
+        return Labelled(composer.compose(labels, np.random.default_rng(0)), labels)
+
+
+class FinderTask:
+    """Each batch puts arcs on hosts afresh.
+
+    With a target, the objective comes from mock arcs on the target's own galaxies. Hardly any of
+    those are lenses, so this needs no label of theirs.
+    """
+
+    name: TaskName = "finder"
+    classes: tuple[str, ...] = CLASSES
+    balanced_target = False
+
+    def __init__(self, data: FinderData) -> None:
+        self.grid = data.recipe.grid
+        self._data = data
+        self._composer = data.composer("train")
+        self._validation = data.fixed_mocks("validation", data.validation)
+        if data.target is not None:
+            self._target = Unlabelled(data.target, "train", self.grid)
+            self._injected = data.fixed_mocks("validation", data.validation, on_target=True)
+
+    def batch(
+        self, size: int, rng: np.random.Generator, strength: float, like_target: bool
+    ) -> Labelled:
+        lenses = rng.random(size) < self._data.lens_fraction if like_target else np.arange(size) % 2
+        labels = lenses.astype(np.int64)
+        return Labelled(self._composer.compose(labels, rng), labels)
+
+    def target_batch(self, size: int, rng: np.random.Generator) -> np.ndarray:
+        return self._target.sample(size, rng)
+
+    def assess(self, model: Model) -> Figures:
+        labels, probabilities = self._validation.labels, model.predict(self._validation.pixels)
+        figures = {
+            "source_recall": low_false_positive_recall(labels, probabilities),
+            "source_auc": macro_auc(labels, probabilities),
+        }
+        if self._data.target is None:
+            return {"objective": figures["source_recall"], **figures}
+        injected = model.predict(self._injected.pixels)
+        return {
+            "objective": low_false_positive_recall(self._injected.labels, injected),
+            "target_lens_share": lens_share(model.predict(self._target.spread(len(labels)))),
+            **figures,
+        }
+
+    def objection(self, adapted: Figures, unadapted: Figures) -> str | None:
+        after, before = adapted["target_lens_share"], unadapted["target_lens_share"]
+        # A cautious source model may call fewer stamps lenses than the target is taken to hold.
+        if after > max(before, self._data.lens_fraction):
+            return f"it calls {after:.1%} of the target lenses, up from {before:.1%}"
+        return None

@@ -1,0 +1,9 @@
+# A lens finder, trained on mock arcs over real or synthetic galaxies.
+version: 1
+task: finder
+method: supervised
+
+search:
+  learning_rate: {low: 1.0e-4, high: 1.0e-2, log: true}
+  augment.zoom: {low: 1.0, high: 1.3}
+  augment.noise: {low: 0.0, high: 1.0}

@@ -1,0 +1,94 @@
+import pytest
+
+from lenstune.errors import UserError
+from lenstune.mocks.substructure import SubstructureRecipe
+from lenstune.searches.planning import Request
+from lenstune.searches.space import built_in_spaces, load_space
+
+
+def plan(space="adda", preset="quick", **changes):
+    loaded = load_space(str(space))
+    request = Request(loaded, str(space), loaded.task, preset, changes)
+    return request.plan(request.with_mock_changes(SubstructureRecipe.preset(preset)), {})
+
+
+@pytest.fixture
+def written(tmp_path):
+    def write(text):
+        (tmp_path / "space.yaml").write_text(text)
+        return tmp_path / "space.yaml"
+
+    return write
+
+
+@pytest.mark.parametrize("preset", ["smoke", "quick", "paper"])
+@pytest.mark.parametrize("space", built_in_spaces())
+def test_a_built_in_space_fixes_every_value_of_its_first_trial(space, preset):
+    made = plan(space, preset)
+    assert all(first.keys() == made.search.keys() for first in made.first)
+
+
+def test_addas_first_trials_have_the_papers_values_and_one_source_each():
+    made = plan()
+    first = [made.trial_settings("trial", values) for values in made.first]
+    assert [(s.learning_rate, s.discriminator_learning_rate) for s in first] == [(1e-5, 1e-4)] * 2
+    assert [s.augment.zoom for s in first] == [1.0, 1.3]
+    assert {s.curriculum for s in first} == {1}
+
+
+def test_set_reaches_the_part_that_it_names_and_fixes_a_searched_value():
+    changes = {"source.steps": 7, "steps": 5, "network": "plain", "learning_rate": "2e-5"}
+    made = plan(**changes, **{"mocks.size": 40, "data.test": 99, "trials": 3})
+    trial = made.trial_settings("trial", made.first[0])
+    assert (trial.steps, trial.network, trial.learning_rate) == (5, "plain", 2e-5)
+    assert {(s.steps, s.network, s.learning_rate) for s in made.sources.values()} == {
+        (7, "plain", 3e-3)
+    }
+    assert "learning_rate" not in made.search
+    assert (made.mocks["size"], made.data.test, made.trials) == (40, 99, 3)
+
+
+def test_a_range_takes_the_type_of_its_setting(written):
+    text = """
+    method: supervised
+    search:
+      augment.zoom: {low: 1, high: 2}
+      batch_size: {low: 16, high: 64}
+      learning_rate: {choices: [1e-4, 1e-3]}
+    """
+    search = plan(written(text)).search
+    assert isinstance(search["augment.zoom"].low, float)
+    assert isinstance(search["batch_size"].low, int)
+    assert search["learning_rate"].choices == (1e-4, 1e-3)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("serch: {}", "unknown key serch. Did you mean search?"),
+        ("search: {lerning_rate: {low: 1, high: 2}}", "Did you mean learning_rate?"),
+        ("search: {augment.zom: {low: 1, high: 2}}", "Did you mean zoom?"),
+        ("search: {steps: {low: 1, hihg: 2}}", "Did you mean high?"),
+        ("search: {steps: {low: 9, high: 2}}", "must be below"),
+        ("search: {augment.zoom: {low: 0.5, high: 2}}", "greater than or equal to 1"),
+        ("search: {augment.noise: {low: 0, high: 2, log: true}}", "above 0"),
+        ("search: {width: {low: 4, high: 8}}", "belongs to the source model"),
+        ("settings: {stpes: 3}", "Did you mean steps?"),
+        ("settings: {source.stpes: 3}", "Did you mean steps?"),
+        ("settings: {mocks.sise: 30}", "Did you mean size?"),
+        ("presets: {paper: {stpes: 3}}", "presets.paper: unknown key stpes"),
+        ("presets: {paper: {augment.zom: 2}}", "Did you mean zoom?"),
+        ("sources: {a: {augment.zom: 2}}", "sources.a: augment: unknown key zom"),
+        ("first: {steps: 3}", "steps is not searched"),
+        ("search: {steps: {low: 4, high: 8}}\nfirst: {steps: 3}", "outside its range"),
+    ],
+)
+def test_a_mistake_in_a_space_is_named_with_its_file(written, text, message):
+    with pytest.raises(UserError, match=message) as caught:
+        plan(written(f"method: adda\n{text}"))
+    assert "space.yaml" in str(caught.value)
+
+
+def test_other_settings_show_as_differences():
+    assert plan().differences(plan()) == []
+    assert plan().differences(plan(trials=9)) == ["trials: 8 → 9"]

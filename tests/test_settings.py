@@ -1,0 +1,62 @@
+from typing import ClassVar
+
+import pytest
+
+from lenstune.errors import UserError
+from lenstune.settings import Card, Settings, parse_assignments, read_yaml
+
+
+class Inner(Settings):
+    zoom: float = 1.0
+
+
+class Outer(Card):
+    KIND: ClassVar[str] = "an example"
+
+    rate: float = 0.1
+    inner: Inner = Inner()
+
+
+def test_dotted_and_nested_changes_mean_the_same():
+    expected = Outer(rate=1e-5, inner=Inner(zoom=2))
+    assert Outer().changed(parse_assignments(["rate=1e-5", "inner.zoom = 2"])) == expected
+    assert Outer().changed({"rate": 1e-5, "inner": {"zoom": 2}}) == expected
+
+
+@pytest.mark.parametrize(
+    ("assignment", "message"),
+    [
+        ("inner.zom=2", "inner: unknown key zom. Did you mean zoom?"),
+        ("rate=fast", "rate: .* not 'fast'"),
+        ("rate=.nan", "finite"),
+        ("rate", "KEY=VALUE"),
+    ],
+)
+def test_a_bad_change_is_named(assignment, message):
+    with pytest.raises(UserError, match=message):
+        Outer().changed(parse_assignments([assignment]))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a: 1\na: 2", "a is given twice"),
+        ("[" * 5000, "nested deeper"),
+        ("a: &x [1]\nb: *x", "write the value out"),
+        ("a: [1", "not valid YAML"),
+    ],
+    ids=["repeat", "depth", "alias", "syntax"],
+)
+def test_bad_yaml_is_refused_by_cause(tmp_path, text, message):
+    (tmp_path / "file.yaml").write_text(text)
+    with pytest.raises(UserError, match=message):
+        read_yaml(tmp_path / "file.yaml")
+
+
+def test_a_card_survives_its_file_and_refuses_a_newer_format(tmp_path):
+    path = tmp_path / "card.json"
+    path.write_text(Outer(rate=0.3).as_json())
+    assert Outer.read(path) == Outer(rate=0.3)
+    path.write_text(path.read_text().replace('"format_version": 1', '"format_version": 2'))
+    with pytest.raises(UserError, match="Upgrade lenstune"):
+        Outer.read(path)
