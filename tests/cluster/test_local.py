@@ -17,7 +17,6 @@ import pytest
 from lenstune.cluster.ports import free_port
 
 BIN = Path(sys.executable).parent
-PROGRAM = "from lenstune.cli import cluster, running; running.run(cluster.app)"
 
 JOB = """#!/usr/bin/env python
 import json, os, sys, time
@@ -60,7 +59,7 @@ class User:
             return status, output.read()
 
     def cluster(self, *arguments, prefix=(), **variables):
-        return self.run(*prefix, sys.executable, "-c", PROGRAM, *arguments, **variables)
+        return self.run(*prefix, BIN / "platform", "cluster", *arguments, **variables)
 
     def service(self, name):
         record = json.loads((self.folder / f"lenstune-home/cluster/{name}.json").read_text())
