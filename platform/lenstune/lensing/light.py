@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from lenstune.lensing.vector_math import compiled, exp, f32, log
+from lenstune.lensing.vector_math import compiled, exp, f32, log, minimum
 
 __all__ = ["add_sersic", "profile_terms", "sersic_b", "sersic_peak"]
 
@@ -33,20 +33,31 @@ def profile_terms(sources: np.ndarray) -> np.ndarray:
         row[0], row[1] = x, y
         row[2], row[3], row[4], row[5] = cos * root, sin * root, -sin / root, cos / root
         row[6], row[7], row[8] = 0.5 / n, sersic_b(n), sersic_peak(flux, radius, n)
-        # Within 0.3 R / n^1.5 the profile is either flat or holds only a few per cent of the light.
-        row[9], row[10] = q * radius**2, 0.09 / n**3
+        # Within 0.1 R / n^1.5 the profile is either flat or holds about 1% of the light.
+        row[9], row[10] = q * radius**2, 0.01 / n**3
     return terms
 
 
 @compiled
 def add_sersic(
-    x: np.ndarray, y: np.ndarray, terms: np.ndarray, brightness: np.ndarray, detail: np.ndarray
+    x: np.ndarray,
+    y: np.ndarray,
+    terms: np.ndarray,
+    brightness: np.ndarray,
+    detail: np.ndarray,
+    scratch: np.ndarray,
 ) -> None:
     """Add one profile, and lower `detail` to the square of the length over which it changes."""
     x0, y0, xx, xy, yx, yy, power, b, peak, minor, centre = terms
+    # Short loops let the processor overlap their rounds. One long loop takes twice the time.
     for i in range(len(x)):
         dx, dy = x[i] - x0, y[i] - y0
         u, v = xx * dx + xy * dy, yx * dx + yy * dy
-        squared = u * u + v * v + f32(1e-20)
-        detail[i] = min(detail[i], minor * (squared + centre))
-        brightness[i] += peak * exp(-b * exp(power * log(squared)))
+        scratch[i] = u * u + v * v + f32(1e-20)
+        detail[i] = minimum(detail[i], minor * (scratch[i] + centre))
+    for i in range(len(x)):
+        scratch[i] = power * log(scratch[i])
+    for i in range(len(x)):
+        scratch[i] = -b * exp(scratch[i])
+    for i in range(len(x)):
+        brightness[i] += peak * exp(scratch[i])

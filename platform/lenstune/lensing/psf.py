@@ -62,22 +62,25 @@ class Blur:
     """Convolution that takes images with a `margin` on every side and returns them without it.
 
     So light from beyond the edge comes in, and nothing wraps around. Leading axes of the kernels
-    broadcast against those of the images.
+    broadcast against those of the images. Frequencies that the kernels pass at less than
+    `negligible` may be dropped, which saves time with a band-limited PSF.
     """
 
-    def __init__(self, kernels: np.ndarray, size: int) -> None:
+    def __init__(self, kernels: np.ndarray, size: int, negligible: float = 0.0) -> None:
         self.margin = kernels.shape[-1] // 2
         self.padded_size = size + 2 * self.margin
         self._side = fft.next_fast_len(self.padded_size, real=True)
-        self._transfer = self._transform(kernels)
+        self._transfer = fft.fft(fft.rfft(kernels, self._side), self._side, axis=-2)
+        if negligible:
+            passed = np.abs(self._transfer).reshape(-1, self._side // 2 + 1).max(axis=0)
+            width = np.flatnonzero(passed > negligible)[-1] + 1
+            self._transfer = np.ascontiguousarray(self._transfer[..., :width])
 
     def __call__(self, images: np.ndarray) -> np.ndarray:
-        kept = slice(2 * self.margin, self.padded_size)
-        columns = fft.ifft(self._transform(images) * self._transfer, axis=-2, overwrite_x=True)
+        kept, width = slice(2 * self.margin, self.padded_size), self._transfer.shape[-1]
+        spectrum = fft.fft(fft.rfft(images, self._side)[..., :width], self._side, axis=-2)
+        columns = fft.ifft(spectrum * self._transfer, axis=-2, overwrite_x=True)
         return fft.irfft(columns[..., kept, :], self._side)[..., kept]
-
-    def _transform(self, images: np.ndarray) -> np.ndarray:
-        return fft.fft(fft.rfft(images, self._side), self._side, axis=-2, overwrite_x=True)
 
 
 def _radii(reach: int) -> np.ndarray:

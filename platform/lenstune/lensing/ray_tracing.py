@@ -24,16 +24,26 @@ class Sampling(NamedTuple):
     A cell is quartered, up to `depth` times, while its width in the source plane exceeds
     `coarseness` times the length over which the light changes there. That length shrinks toward
     the centre of every profile, so a cusp or a blob far smaller than a pixel is found and summed.
+
+    With `blocks`, the first cells are 2 × 2 pixels, and one that is fine enough shares its flux
+    among them. The steps that this leaves vanish under a PSF several pixels wide.
     """
 
     subdivision: int = 1
     depth: int = 0
     coarseness: float = 0.5
+    blocks: bool = False
 
 
 def render(scene: Scene, size: int, pixel_scale: float, sampling: Sampling) -> np.ndarray:
     """A float32 image of (size, size), in the units of the sources' `flux`."""
     arrays, cell = _as_arrays(scene), pixel_scale / sampling.subdivision
+    if _in_blocks(size, sampling):
+        x, y = _pixel_centres(size // 2, 2 * pixel_scale)
+        flux, coarse = _sample(x, y, 2 * pixel_scale, sampling.coarseness, *arrays)
+        x, y = _quarters(x, y, coarse, pixel_scale)
+        pixels = _integrate(x, y, pixel_scale, sampling.depth, sampling.coarseness, *arrays)
+        return _spread(flux.reshape(size // 2, -1), coarse, pixels)
     parts = (
         _integrate(x, y, cell, sampling.depth, sampling.coarseness, *arrays)
         for x, y in _first_cells(size, pixel_scale, sampling.subdivision)
@@ -46,12 +56,24 @@ def cells(scene: Scene, size: int, pixel_scale: float, sampling: Sampling) -> It
     arrays = _as_arrays(scene)
     for x, y in _first_cells(size, pixel_scale, sampling.subdivision):
         cell, pixels, group = pixel_scale / sampling.subdivision, np.arange(size * size), []
+        if _in_blocks(size, sampling):
+            block_x, block_y = _pixel_centres(size // 2, 2 * pixel_scale)
+            coarse = _sample(block_x, block_y, 2 * cell, sampling.coarseness, *arrays)[1]
+            block = pixels // size // 2 * (size // 2) + pixels % size // 2
+            split = np.isin(block, coarse)
+            shared = [block_x[block], block_y[block], np.full(len(x), cell**2), pixels]
+            group.append(np.compress(~split, shared, axis=1))
+            x, y, pixels = x[split], y[split], pixels[split]
         for _ in range(sampling.depth):
             coarse = _sample(x, y, cell, sampling.coarseness, *arrays)[1]
             group.append(np.delete([x, y, np.full(len(x), cell**2), pixels], coarse, axis=1))
             cell /= 2
             (x, y), pixels = _quarters(x, y, coarse, cell), np.repeat(pixels[coarse], 4)
         yield np.hstack([*group, [x, y, np.full(len(x), cell**2), pixels]])
+
+
+def _in_blocks(size: int, sampling: Sampling) -> bool:
+    return sampling.blocks and sampling.subdivision == 1 and size % 2 == 0
 
 
 def _as_arrays(scene: Scene) -> tuple[np.ndarray, ...]:
@@ -117,6 +139,22 @@ def _integrate(
 
 
 @compiled
+def _spread(blocks: np.ndarray, split: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    """An image from the flux of 2 × 2 `blocks`, and the four `pixels` of each that was `split`."""
+    side = len(blocks)
+    image = np.empty((2 * side, 2 * side), np.float32)
+    for row in range(2 * side):
+        line, fluxes = image[row], blocks[row // 2]
+        for column in range(side):
+            line[2 * column] = line[2 * column + 1] = fluxes[column] * f32(0.25)
+    for k in range(len(split)):
+        row, column = int(split[k] // side), int(split[k] % side)
+        for corner in range(4):
+            image[2 * row + corner // 2, 2 * column + corner % 2] = pixels[4 * k + corner]
+    return image
+
+
+@compiled
 def _quarters(
     x: np.ndarray, y: np.ndarray, chosen: np.ndarray, cell: float
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -143,7 +181,7 @@ def _sample(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each cell's flux by its central ray, and the indices of those that are too coarse."""
     flux, coarse, count = np.zeros(len(x), np.float32), np.empty(len(x), np.uint32), 0
-    scratch = np.empty((4, _CHUNK), np.float32)
+    scratch = np.empty((5, _CHUNK), np.float32)
     area, limit = f32(cell * cell), f32((cell / coarseness) ** 2)
     for start in range(0, len(x), _CHUNK):
         stop = min(start + _CHUNK, len(x))
@@ -163,7 +201,7 @@ def _sample(
         detail = scratch[3][:n]
         detail[:] = 1e30
         for k in range(len(light)):
-            add_sersic(source_x, source_y, light[k], brightness, detail)
+            add_sersic(source_x, source_y, light[k], brightness, detail, scratch[4][:n])
         for i in range(n):
             brightness[i] *= area
             detail[i] -= limit * stretch[i] * stretch[i]

@@ -6,10 +6,11 @@ A loop that calls the C library's versions runs one element at a time, eight tim
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import njit, types
 from numba.extending import intrinsic
 
-__all__ = ["atan2", "compiled", "exp", "f32", "log"]
+__all__ = ["atan2", "compiled", "exp", "f32", "log", "minimum"]
 
 f32: Any = np.float32
 
@@ -34,6 +35,20 @@ def _from_bits(typing_context: Any, value: Any) -> Any:
         return builder.bitcast(arguments[0], context.get_value_type(types.float32))
 
     return types.float32(types.int32), emit
+
+
+@_intrinsic
+def minimum(typing_context: Any, first: Any, second: Any) -> Any:
+    """`a[i] = min(a[i], b)` compiles to a masked store, which is very slow on AMD processors."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = arguments[0].type
+        function = builder.module.declare_intrinsic(
+            "llvm.minnum", [kind], ir.FunctionType(kind, [kind, kind])
+        )
+        return builder.call(function, arguments, fastmath=("nnan",))
+
+    return types.float32(types.float32, types.float32), emit
 
 
 @_inlined

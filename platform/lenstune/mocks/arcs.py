@@ -43,7 +43,7 @@ class ArcMocks:
     these pixels.
     """
 
-    sampling = Sampling(depth=12, coarseness=0.6)
+    sampling = Sampling(depth=12, coarseness=0.4)
 
     def __init__(self, recipe: FinderRecipe, seed: int, stream: Stream = Stream.ARCS) -> None:
         self.recipe, self.seed, self.grid = recipe, seed, arc_grid(recipe)

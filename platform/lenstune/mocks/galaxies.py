@@ -13,7 +13,7 @@ from lenstune.mocks.priors import log_uniform, uniform
 
 __all__ = ["CONTAMINANTS", "Canvas", "Layer", "draw_galaxy"]
 
-_SAMPLING = Sampling(depth=6, coarseness=0.6)
+_SAMPLING = Sampling(depth=6, coarseness=0.4)
 
 
 class Layer(NamedTuple):
@@ -136,6 +136,7 @@ def _companion(canvas: Canvas) -> list[Layer]:
 def _star(canvas: Canvas) -> list[Layer]:
     hot = canvas.draw("hot_share", 0, 1)
     point = canvas.central(canvas.pixel_scale / 10, 1, 0.5, 1)
+    point /= point.sum()
     return [Layer(point * (1 - hot), "old"), Layer(point * hot, "young")]
 
 

@@ -87,9 +87,9 @@ def splits(indices: Sequence[int], classes: int = 1) -> np.ndarray:
 
 def ragged(lists: Sequence[Any]) -> np.ndarray:
     """A table column that holds a list of drawn values, of any length, in each row."""
-    column = np.empty(len(lists), dtype=object)
+    column, empty = np.empty(len(lists), dtype=object), np.empty(0)
     for row, values in enumerate(lists):
-        column[row] = np.array(values, dtype=float)
+        column[row] = np.array(values, dtype=float) if len(values) else empty
     return column
 
 

@@ -152,9 +152,17 @@ class SubstructureMocks:
 
     def __init__(self, recipe: SubstructureRecipe, seed: int) -> None:
         self.recipe, self.seed = recipe, seed
-        self.blur = Blur(airy_kernel(recipe.psf_first_zero / recipe.pixel_scale), recipe.size)
-        binning = recipe.pixel_scale / REFERENCE_PIXEL
-        self.sampling = Sampling(depth=max(1, round(math.log2(binning)) + 2), coarseness=0.6)
+        first_zero, binning = (
+            recipe.psf_first_zero / recipe.pixel_scale,
+            recipe.pixel_scale / REFERENCE_PIXEL,
+        )
+        self.blur = Blur(airy_kernel(first_zero), recipe.size, negligible=2e-3)
+        # Larger pixels have a higher S/N, so they need finer sampling to stay below the noise.
+        self.sampling = Sampling(
+            depth=max(1, round(math.log2(binning)) + 2),
+            coarseness=0.6 / max(binning, 1) ** 0.5,
+            blocks=first_zero > 4.8,
+        )
         self._pixel_area = binning**2
         self._render = renderer(recipe.engine)
 
@@ -180,7 +188,10 @@ class SubstructureMocks:
     def _make(
         self, indices: Sequence[int], strength: float
     ) -> tuple[np.ndarray, list[dict[str, Any]]]:
-        pixels, rows = np.empty((len(indices), *self.recipe.grid.shape), np.float32), []
+        pixels, rows = (
+            np.empty((len(indices), 1, self.recipe.size, self.recipe.size), np.float32),
+            [],
+        )
         for place, index in enumerate(indices):
             scene, row, rng = self._draw(index, strength)
             sharp = self._render(

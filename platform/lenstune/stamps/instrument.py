@@ -33,6 +33,20 @@ class Band(Settings):
     filter: str | None = None
     psf: tuple[tuple[float, ...], ...] | None = Field(default=None, repr=False)
 
+    @field_validator("psf")
+    @classmethod
+    def _refuse_what_is_no_star(cls, psf: Any) -> Any:
+        if psf is None:
+            return None
+        sides = {len(psf), *map(len, psf)}
+        if len(set(map(len, psf))) != 1 or not 3 <= min(sides) <= max(sides) <= MAX_PSF_SIZE:
+            raise ValueError(f"a PSF is one image of 3 to {MAX_PSF_SIZE} px a side")
+        image = np.array(psf)
+        peak = np.array(np.unravel_index(image.argmax(), image.shape))
+        if image.sum() <= 0 or np.abs(peak - (np.array(image.shape) - 1) / 2).max() > 1:
+            raise ValueError("the star is faint or off centre. Put it in the middle of the image")
+        return psf
+
 
 class Instrument(Settings):
     name: str
@@ -84,13 +98,6 @@ def _read_psf(path: Path) -> Any:
         image = np.squeeze(fits.getdata(path)).astype(float)
     except (OSError, IndexError, TypeError, ValueError) as error:
         raise UserError(f"{path} cannot be read as the FITS image of a PSF: {error}") from None
-    if image.ndim != 2 or not 3 <= min(image.shape) <= max(image.shape) <= MAX_PSF_SIZE:
-        raise UserError(
-            f"{path} has shape {image.shape}. A PSF is one image of 3 to {MAX_PSF_SIZE} px a side."
-        )
-    if not np.isfinite(image).all() or image.sum() <= 0:
-        raise UserError(f"{path} must have finite pixels with a positive sum, to be a PSF.")
-    peak = np.array(np.unravel_index(image.argmax(), image.shape))
-    if np.abs(peak - (np.array(image.shape) - 1) / 2).max() > 1:
-        raise UserError(f"{path} has its brightest pixel off centre. Centre the star in the image.")
-    return (image / image.sum()).tolist()
+    if image.ndim != 2 or not np.isfinite(image).all():
+        raise UserError(f"{path} must be one image with finite pixels, to be a PSF.")
+    return image.tolist()

@@ -1,0 +1,74 @@
+"""The `platform mocks` command at the paper's size, writing to disk. Run it on a quiet machine.
+
+    python benchmarks/mock_scaling.py substructure|finder [--count N] [--runs pinned actors]
+
+`pinned` makes N / 10 and N mocks on one core. `actors` makes N with one actor and with two. A
+steady rate is that from the first shard to the last, so it leaves out starting Python and Ray.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from lenstune import StampSet
+
+JOB = Path(__file__).parents[1] / "jobs" / "generate_mocks.py"
+
+
+def run(task: str, count: int, actors: int) -> tuple[float, str]:
+    """The steady rate, and a hash of the pixels."""
+    with tempfile.TemporaryDirectory() as folder:
+        command = [
+            sys.executable,
+            JOB,
+            task,
+            f"--count={count}",
+            "--preset=paper",
+            f"--output={folder}/set",
+        ]
+        pin = [] if actors else ["taskset", "--cpu-list", str(max(os.sched_getaffinity(0)))]
+        start = time.perf_counter()
+        job = subprocess.Popen(
+            [*pin, *command],
+            env=os.environ | {"LENSTUNE_WORKERS": str(actors)},
+            stdout=subprocess.DEVNULL,
+        )
+        _, status, usage = os.wait4(job.pid, 0)
+        seconds = time.perf_counter() - start
+        if status:
+            raise SystemExit("The command failed.")
+        stamps = StampSet.open(f"{folder}/set")
+        times = [path.stat().st_mtime for path in sorted(stamps.path.glob("pixels-*.npy"))]
+        steady = (count - stamps.manifest.shards[0]) / np.ptp(times) if len(times) > 1 else np.nan
+        line = f"{count:,} mocks, {actors} actors: {seconds:.1f} s, steady {steady:.0f}/s"
+        if not actors:
+            used = usage.ru_utime + usage.ru_stime
+            line += f"; processor {used:.1f} s, {count / used:.0f}/s; {usage.ru_maxrss >> 10} MB"
+        print(line, flush=True)
+        return steady, stamps.fingerprint()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("task", choices=["substructure", "finder"])
+    parser.add_argument("--count", type=int, default=30_000)
+    parser.add_argument(
+        "--runs", nargs="+", choices=["pinned", "actors"], default=["pinned", "actors"]
+    )
+    options = parser.parse_args()
+    if "pinned" in options.runs:
+        run(options.task, options.count // 10, actors=0)
+        run(options.task, options.count, actors=0)
+    if "actors" in options.runs:
+        (one, first), (two, second) = (run(options.task, options.count, n) for n in (1, 2))
+        print(f"Two actors give {two / one:.2f} times one. Identical pixels: {first == second}.")
+
+
+if __name__ == "__main__":
+    main()

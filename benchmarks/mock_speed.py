@@ -1,0 +1,146 @@
+"""Finished mocks a second of processor time on one core, for lenstune and its peers.
+
+    python benchmarks/mock_speed.py substructure|finder [--bar pooled|each] [--peers NAME ...]
+
+The bar for accuracy is that 99.9% of pixels, pooled or in each mock, lie within a third of the
+noise of a converged rendering. The peers get the cheapest oversampling, margin and number of points
+for a vortex that meet it. They also get lenstune's quick PSF and noise, so that only their ray
+tracing counts against them. They share no form for a random field, so these scenes have none.
+"""
+
+import argparse
+import os
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+from mock_peers import PEERS
+
+from lenstune.lensing.noise import electrons_for_snr, observe
+from lenstune.lensing.psf import Blur
+from lenstune.lensing.ray_tracing import Sampling, render
+from lenstune.lensing.scene import Scene
+from lenstune.mocks.finder import ArcMocks, FinderRecipe
+from lenstune.mocks.seeing import blur_for
+from lenstune.mocks.substructure import SubstructureMocks, SubstructureRecipe
+from lenstune.stamps.instrument import load_instrument
+
+BAR = 0.999
+PEAK_SNR = 20
+
+
+@dataclass
+class Task:
+    scenes: list[Scene]
+    pixel_scale: float
+    blur: Blur
+    sampling: Sampling
+    converged: Sampling
+    sky: float
+
+    def ours(self, scene: Scene, sampling: Sampling | None = None) -> np.ndarray:
+        return render(scene, self.blur.padded_size, self.pixel_scale, sampling or self.sampling)
+
+    def expected(self, sharp: np.ndarray) -> np.ndarray:
+        if missing := (self.blur.padded_size - len(sharp)) // 2:
+            sharp = np.pad(sharp, missing)
+        blurred = self.blur(sharp.astype(np.float32, copy=False))
+        return blurred * np.float32(electrons_for_snr(PEAK_SNR, self.sky) / blurred.max())
+
+    def accuracy(self, sharp: np.ndarray, truth: np.ndarray) -> float:
+        return float(np.mean(np.abs(self.expected(sharp) - truth) < np.sqrt(truth + self.sky) / 3))
+
+
+def load_task(name: str, count: int) -> Task:
+    if name == "substructure":
+        rings = SubstructureMocks(SubstructureRecipe.preset("paper"), seed=0)
+        scenes = [rings.scene(index) for index in range(count)]
+        return Task(scenes, 0.05, rings.blur, rings.sampling, Sampling(2, 4, 0.3), sky=100)
+    recipe = FinderRecipe.preset("paper", load_instrument("kids"), ("r",))
+    arcs = ArcMocks(recipe.changed({"lens.field_variance": 0}), seed=0)
+    blur = blur_for(recipe, np.array(0.68), recipe.psf_reach(0.68))
+    scenes = [arcs.draw(index)[0] for index in range(count)]
+    return Task(scenes, 0.2, blur, arcs.sampling, Sampling(2, 14, 0.2), sky=4000)
+
+
+def as_points(scene: Scene, count: int) -> Scene:
+    if not scene.lines:
+        return scene
+    ((x, y, length, angle, radius),) = scene.lines
+    along = ((np.arange(count) + 0.5) / count - 0.5) * length
+    columns = x + along * np.cos(angle), y + along * np.sin(angle), [radius / count**0.5] * count
+    return replace(scene, lines=(), points=np.column_stack(columns))
+
+
+def cheapest_setting(task: Task, truths: list[np.ndarray], bar: str) -> tuple[int, int, int]:
+    """Rays a pixel side, image size and points a vortex. Uniform rays are alike in every code."""
+    full, has_lines = task.blur.padded_size, any(scene.lines for scene in task.scenes)
+    sizes, counts = (
+        (full - 2 * task.blur.margin, full),
+        (4, 8, 12, 16, 24, 48) if has_lines else (0,),
+    )
+    settings = product((1, 2, 3, 4, 6, 8), sizes, counts)
+    # A point mass costs a peer about a tenth of the rest, and the classes come in equal numbers.
+    for subdivision, size, points in sorted(
+        settings, key=lambda s: (s[0] * s[1]) ** 2 * (55 + s[2])
+    ):
+        allowance = (1 - BAR) * len(truths)
+        for scene, truth in zip(task.scenes, truths, strict=True):
+            sharp = render(as_points(scene, points), size, task.pixel_scale, Sampling(subdivision))
+            allowance -= (wrong := 1 - task.accuracy(sharp, truth))
+            if allowance < 0 or (bar == "each" and wrong > 1 - BAR):
+                break
+        else:
+            return subdivision, size, points
+    print("No setting of the peers meets the bar, so their rates below are upper limits.")
+    return subdivision, size, points
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("task", choices=["substructure", "finder"])
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
+    parser.add_argument("--bar", choices=["pooled", "each"], default="pooled")
+    parser.add_argument("--scenes", type=int, default=300, help="for choosing the peers' setting")
+    parser.add_argument("--timed", type=int, default=30, help="how many of those are timed")
+    options = parser.parse_args()
+    os.environ["JAX_PLATFORMS"] = "cpu"
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    task, rng = load_task(options.task, options.scenes), np.random.default_rng(0)
+    truths = [task.expected(task.ours(scene, task.converged)) for scene in task.scenes]
+    shares = [task.accuracy(task.ours(s), t) for s, t in zip(task.scenes, truths, strict=True)]
+    print(f"lenstune: {np.mean(shares):.3%} of pixels, {min(shares):.2%} in the worst mock")
+    subdivision, size, points = cheapest_setting(task, truths, options.bar)
+    print(f"Peers: {subdivision} × {subdivision} rays a pixel, {size} px, {points} points a vortex")
+    timed = task.scenes[: options.timed]
+
+    def rate(draw: Callable[[Scene], np.ndarray]) -> float:
+        start, made = time.process_time(), 0
+        while time.process_time() - start < 1.5:
+            made += len([observe(task.expected(draw(scene)), task.sky, rng) for scene in timed])
+        return made / (time.process_time() - start)
+
+    side = size * subdivision
+    axis = (np.arange(side) - (side - 1) / 2) * task.pixel_scale / subdivision
+    print(f"{'':14}{'mocks/s':>10}{'ours/s':>10}{'ratio':>8}", flush=True)
+    for name in options.peers:
+        shade = PEERS[name](np.tile(axis, side), np.repeat(axis, side))
+
+        def draw(scene: Scene, shade: Callable = shade) -> np.ndarray:
+            rays = shade(as_points(scene, points)).reshape(size, subdivision, size, subdivision)
+            return rays.sum(axis=(1, 3)) if subdivision > 1 else rays[:, 0, :, 0]
+
+        # This check also keeps compilation out of the timing.
+        for scene in timed:
+            same = render(as_points(scene, points), size, task.pixel_scale, Sampling(subdivision))
+            if task.accuracy(draw(scene), task.expected(same)) < BAR:
+                raise SystemExit(f"{name} does not render the same scene as lenstune.")
+        # Ours is timed beside each peer, so that both meet the same load.
+        theirs, ours = rate(draw), rate(task.ours)
+        print(f"{name:14}{theirs:10.1f}{ours:10.1f}{ours / theirs:8.1f}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

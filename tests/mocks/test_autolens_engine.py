@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+
+from lenstune.lensing.ray_tracing import Sampling, render
+from lenstune.mocks.finder import ArcMocks, FinderRecipe
+from lenstune.mocks.substructure import SubstructureMocks, SubstructureRecipe
+from lenstune.stamps.instrument import load_instrument
+
+pytest.importorskip("autolens", reason="PyAutoLens is not installed")
+from lenstune.mocks import autolens_engine
+
+SCENES = 100
+
+
+def worst_difference(scenes, size, pixel_scale, sampling):
+    def difference(scene):
+        theirs = autolens_engine.render(scene, size, pixel_scale, sampling)
+        return np.abs(render(scene, size, pixel_scale, sampling) - theirs).max() / theirs.max()
+
+    worst = max(map(difference, scenes))
+    print(f"worst difference: {worst:.1e} of the peak")
+    return worst
+
+
+@pytest.mark.parametrize("label", range(3), ids=["none", "subhalos", "vortex"])
+def test_engines_agree_on_substructure_scenes(label):
+    mocks = SubstructureMocks(SubstructureRecipe.preset("paper", "target"), seed=1)
+    scenes = [mocks.scene(3 * index + label) for index in range(SCENES)]
+    assert worst_difference(scenes, 150, 0.05, Sampling()) < 1e-3
+
+
+def test_engines_agree_on_finder_scenes():
+    mocks = ArcMocks(FinderRecipe.preset("paper", load_instrument("kids"), ("r",)), seed=1)
+    scenes = [mocks.draw(index)[0] for index in range(SCENES)]
+    assert worst_difference(scenes, 101, 0.2, mocks.sampling) < 1e-3
+
+
+def test_finished_mocks_are_the_same_from_either_engine():
+    recipe = SubstructureRecipe.preset("paper")
+    fast = SubstructureMocks(recipe, seed=2)(range(3)).pixels
+    slow = SubstructureMocks(recipe.changed({"engine": "autolens"}), seed=2)(range(3)).pixels
+    assert 0 < np.abs(fast - slow).max() < 1e-3 * fast.max()

@@ -1,0 +1,155 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from lenstune.errors import UserError
+from lenstune.lensing.ray_tracing import Sampling, render
+from lenstune.lensing.scene import Halo, LineMass, Scene, Sersic
+from lenstune.mocks.substructure import SubstructureMocks, SubstructureRecipe
+
+TURN = 2 * np.pi
+
+
+@pytest.fixture(scope="module")
+def table():
+    return SubstructureMocks(SubstructureRecipe.preset("smoke", "target"), seed=0)(
+        range(1800)
+    ).table
+
+
+def follows(values, distribution):
+    return stats.kstest(np.asarray(values), distribution.cdf).pvalue > 1e-3
+
+
+def between(low, high):
+    return stats.uniform(low, high - low)
+
+
+def test_drawn_values_follow_table_1(table):
+    for name, ends in {
+        "lens_redshift": (0.4, 0.6),
+        "source_redshift": (0.8, 1.2),
+        "snr": (10, 30),
+        "halo_shear": (0, 0.3),
+        "halo_shear_angle": (0, TURN),
+        "galaxy_axis_ratio": (0.4, 1),
+        "galaxy_angle": (0, TURN),
+        "galaxy_radius": (0.25, 1),
+    }.items():
+        assert follows(table[name], between(*ends)), name
+    assert follows(np.hypot(table["galaxy_x"], table["galaxy_y"]), between(0, 0.5))
+    assert set(table["galaxy_sersic_index"]) == {1.5}
+
+    vortices = table[table["label"] == 2]
+    assert follows([*vortices["vortex_x"], *vortices["vortex_y"]], stats.norm(0, 0.5))
+    assert follows(vortices["vortex_length"], between(0.5, 2))
+    assert follows(vortices["mass_fraction"], between(0.03, 0.055))
+
+    cdm = table[table["label"] == 1]
+    x, y, mass = (np.concatenate(list(cdm[f"subhalo_{name}"])) for name in ("x", "y", "mass"))
+    assert np.mean(cdm["subhalo_count"]) == pytest.approx(25, abs=0.6)
+    assert np.var(cdm["subhalo_count"]) == pytest.approx(25, abs=4)
+    assert follows(np.hypot(x, y), between(0, 2))
+    assert follows(mass**0.1, between(1e6**0.1, 1e10**0.1))
+    assert np.mean(cdm["mass_fraction"]) == pytest.approx(0.038, abs=0.002)
+
+
+def test_every_class_has_the_same_mass(table):
+    ring = table["einstein_radius"]
+    # In units where the mass within the ring is its radius squared.
+    subhalos = np.array([masses.sum() for masses in table["subhalo_mass"]]) / 1e12 * ring**2
+    vortex = np.nan_to_num(table["vortex_einstein_radius"]) ** 2
+    total = table["halo_einstein_radius"] * ring + subhalos + vortex
+    assert np.array(total / ring**2) == pytest.approx(1, rel=1e-9)
+
+
+def test_splits_are_balanced(table):
+    for split, share in (("train", 0.7), ("validation", 0.15), ("test", 0.15)):
+        assert (
+            list(np.bincount(table["label"][table["split"] == split])) == [round(600 * share)] * 3
+        )
+
+
+def values(row, prefix, kind):
+    return [row[f"{prefix}_{name}"] for name in kind._fields if name != "flux"]
+
+
+def models_and_pixels(preset, count):
+    """Noiseless images rebuilt from the table alone, and the mocks' own pixels."""
+    recipe = SubstructureRecipe.preset(preset).changed({"halo.shear": [0.1, 0.3]})
+    mocks = SubstructureMocks(recipe, seed=3)
+    stamps, models = mocks(range(count)), []
+    for row in stamps.table:
+        radii = row["einstein_radius"] * np.sqrt(row["subhalo_mass"] / 1e12)
+        scene = Scene(
+            (Sersic(*values(row, "galaxy", Sersic), 1),),
+            Halo(*values(row, "halo", Halo)),
+            np.column_stack([row["subhalo_x"], row["subhalo_y"], radii]),
+            (LineMass(*values(row, "vortex", LineMass)),) if row["label"] == 2 else (),
+        )
+        models.append(
+            mocks.blur(render(scene, mocks.blur.padded_size, recipe.pixel_scale, Sampling(2, 3)))
+        )
+    models = np.array(models)
+    return models / models.max(axis=(1, 2), keepdims=True), stamps.pixels[:, 0]
+
+
+@pytest.mark.parametrize(("preset", "snr"), [("paper", 20), ("quick", 40)])
+def test_the_peak_has_the_snr_asked_for(preset, snr):
+    models, pixels = models_and_pixels(preset, 60)
+    peak = np.sum(models * pixels) / np.sum(models**2)
+    slope, sky = np.polyfit(models.ravel(), (pixels - peak * models).ravel() ** 2, 1)
+    assert peak / np.sqrt(slope + sky) == pytest.approx(snr, rel=0.03)
+
+
+@pytest.mark.parametrize("preset", ["smoke", "quick", "paper"])
+def test_default_sampling_is_within_a_third_of_the_noise(preset):
+    recipe = SubstructureRecipe.preset(preset)
+    mocks, wrong = SubstructureMocks(recipe, seed=0), []
+    for index in range(30):
+        (default, sky), (converged, _) = (
+            mocks.exposure(
+                mocks.blur(
+                    render(mocks.scene(index), mocks.blur.padded_size, recipe.pixel_scale, sampling)
+                ),
+                20,
+            )
+            for sampling in (mocks.sampling, Sampling(round(recipe.pixel_scale / 0.0125), 2))
+        )
+        wrong.append(np.abs(default - converged) > np.sqrt(converged + sky) / 3)
+    assert np.mean(wrong) < 1e-3
+
+
+def test_a_mock_depends_only_on_its_seed_domain_and_index():
+    recipe, seed = SubstructureRecipe.preset("quick"), 2**63 - 1
+    whole = SubstructureMocks(recipe, seed)(range(9)).pixels
+    pixels, labels = SubstructureMocks(recipe, seed).training_batch(np.array([8, 1, 3]))
+    assert np.array_equal(pixels, whole[[8, 1, 3]])
+    assert labels.tolist() == [2, 1, 0]
+    galaxies = {
+        SubstructureMocks(recipe.changed({"domain": domain}), seed).scene(0).sources
+        for domain in ("source", "target")
+        for seed in (0, 2**32)
+    }
+    assert len(galaxies) == 4
+
+
+def test_strength_is_the_same_as_heavier_priors():
+    recipe = SubstructureRecipe.preset("quick")
+    heavy = recipe.changed({"subhalos.mass": [6e6, 6e10], "vortex.mass_fraction": [0.18, 0.33]})
+    strong, _ = SubstructureMocks(recipe, 0).training_batch(range(3), strength=6)
+    assert strong == pytest.approx(SubstructureMocks(heavy, 0)(range(3)).pixels, abs=0.5)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"target.source_redshift": [0.5, 1]}, "behind its lens"),
+        ({"galaxy.radius": [-1, 1]}, "galaxy.radius"),
+        ({"vortex.length": [2, 1]}, "vortex.length: .*lower end first"),
+        ({"subhalos.mass": 1e11}, "subhalos.mass"),
+    ],
+)
+def test_an_impossible_prior_is_refused_by_name(changes, message):
+    with pytest.raises(UserError, match=message):
+        SubstructureRecipe.preset("quick").changed(changes)

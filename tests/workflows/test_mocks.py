@@ -1,0 +1,120 @@
+import os
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+from typer.testing import CliRunner
+
+from lenstune import StampSet
+from lenstune.cli.mocks import app
+from lenstune.errors import UserError
+from lenstune.mocks.finder import FinderMocks
+from lenstune.mocks.substructure import SubstructureMocks, SubstructureRecipe
+from lenstune.workflows.mocks import (
+    cached_arcs,
+    cached_hosts,
+    cached_substructure,
+    finder_recipe,
+    make_finder,
+)
+
+JOB = Path(__file__).parents[2] / "jobs" / "generate_mocks.py"
+FINDER = finder_recipe("smoke", None, None)
+
+
+def mocks(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
+def test_a_file_of_priors_yields_to_options(tmp_path):
+    priors = tmp_path / "priors.yaml"
+    priors.write_text(
+        "domain: target\nhalo:\n  shear: 0.2\n  mass: 5e11\ngalaxy: {radius: [0.3, 0.4]}\n"
+    )
+    mocks(
+        "substructure",
+        "--count",
+        9,
+        "--output",
+        tmp_path / "set",
+        "--priors",
+        priors,
+        "--set",
+        "halo.shear=0.1",
+    )
+    stamps = StampSet.open(tmp_path / "set")
+    assert stamps.classes == ("none", "subhalos", "vortex")
+    assert set(stamps.table["halo_shear"]) == {0.1}
+    assert 0.3 < min(stamps.table["galaxy_radius"]) < max(stamps.table["galaxy_radius"]) < 0.4
+    assert len(set(stamps.table["lens_redshift"])) == 9
+    assert (tmp_path / "set" / "contact-sheet.png").is_file()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("substructure --count 9 --set source.source_redshift=0.3", "behind its lens"),
+        ("finder --count 9 --set source.radius=-1", "source.radius"),
+        ("finder --count 9 --set lens.einstein_radius=30", "lens.einstein_radius"),
+        ("finder --count 9 --bands z", "no band z"),
+        ("finder --count 9 --hosts absent", "absent is not a stamp set"),
+        ("substructure --count 1000000000000", "GB free"),
+        ("survey --count 1000000000000", "GB free"),
+        ("survey --count 9 --lens-fraction 2", "between 0 and 1"),
+    ],
+)
+def test_a_mistake_is_refused_and_leaves_nothing(tmp_path, arguments, message):
+    with pytest.raises(UserError, match=message):
+        mocks(*arguments.split(), "--output", tmp_path / "set")
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_cached_set_is_made_once_and_only_for_its_own_recipe():
+    recipe = SubstructureRecipe.preset("smoke")
+    with ThreadPoolExecutor(2) as threads:
+        first, second = threads.map(lambda _: cached_substructure(recipe, 30, 0), range(2))
+    made = (first.path / "manifest.json").stat().st_mtime_ns
+    assert first.path == second.path == cached_substructure(recipe, 30, 0).path
+    assert (first.path / "manifest.json").stat().st_mtime_ns == made
+    others = [
+        cached_substructure(recipe, 30, 1),
+        cached_substructure(recipe, 31, 0),
+        cached_substructure(recipe.changed({"domain": "target"}), 30, 0),
+        cached_arcs(FINDER, 4, 0),
+        cached_arcs(FINDER.changed({"blobs.count": 0}), 4, 0),
+        cached_hosts(FINDER, 4, 0),
+        cached_hosts(FINDER.changed({"hosts.magnitude": 18}), 4, 0),
+    ]
+    assert len({stamps.path for stamps in (first, *others)}) == 8
+
+
+def test_a_baked_set_keeps_each_host_in_its_own_split(tmp_path):
+    hosts = cached_hosts(FINDER, 40, 0)
+    baked = make_finder(tmp_path / "set", FINDER, 60, 0, hosts=[hosts.path])
+    assert list(hosts.table["split"][baked.table["host_id"].astype(int)]) == list(
+        baked.table["split"]
+    )
+    assert np.array_equal(FinderMocks(FINDER, 0, [hosts])([59, 2]).pixels, baked.pixels[[59, 2]])
+
+
+def test_pixels_are_the_same_after_an_actor_is_killed(tmp_path):
+    count, recipe = 9000, SubstructureRecipe.preset("smoke")
+    arguments = f"substructure --preset smoke --count {count} --output set".split()
+    environment = os.environ | {"LENSTUNE_WORKERS": "2"}
+    with subprocess.Popen([sys.executable, JOB, *arguments], cwd=tmp_path, env=environment) as job:
+        while job.poll() is None and not list(tmp_path.glob(".set.*/pixels-*.npy")):
+            time.sleep(0.02)
+        actors = []
+        for process in psutil.Process(job.pid).children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                actors += [process] * ("MapWorker" in " ".join(process.cmdline()))
+        actors[0].kill()
+    assert job.returncode == 0
+    here, _ = SubstructureMocks(recipe, 0).training_batch(range(count))
+    assert np.array_equal(StampSet.open(tmp_path / "set").pixels[:], here)

@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+from astropy.io import fits
+from astropy.table import Table
+from astropy.wcs import WCS
+
+from lenstune.workflows.mocks import finder_recipe, make_survey
+
+
+def test_galaxies_lie_where_the_catalogue_says_and_only_lenses_have_arcs(tmp_path):
+    recipe = finder_recipe("smoke", "des", None).changed(
+        {"neighbours.density": 0, "contaminants": {"lens": 0, "non_lens": 0}, "contrast": 0.3}
+        | {"hosts.radius": 0.4, "hosts.magnitude": 18, "lens.einstein_radius": 3}
+    )
+    make_survey(tmp_path / "survey", recipe, count=110, seed=0, lens_fraction=0.2)
+    catalogue = Table.read(tmp_path / "survey" / "catalogue.fits")
+    assert list(catalogue["ID"]) == list(range(110))
+    assert catalogue["is_lens"].sum() == 22
+    radius, seen = np.hypot(*np.mgrid[-24:25, -24:25]) * 0.263, []
+    for path in (tmp_path / "survey" / "images").iterdir():
+        pixels, header = fits.getdata(path, header=True)
+        assert header["FILTER"] == "r"
+        assert np.diag(WCS(header).pixel_scale_matrix) * 3600 == pytest.approx([-0.263, 0.263])
+        ys, xs = WCS(header).world_to_array_index_values(catalogue["RA"], catalogue["DEC"])
+        for row, y, x in zip(catalogue, ys, xs, strict=True):
+            if min(x, y) >= 0 and max(x, y) < len(pixels):
+                stamp = pixels[y - 24 : y + 25, x - 24 : x + 25]
+                assert radius.ravel()[stamp.argmax()] < 0.3
+                assert (stamp[radius > 2].max() > 0.15 * stamp.max()) == row["is_lens"]
+                seen.append(row["ID"])
+    assert sorted(seen) == list(range(110))
