@@ -126,3 +126,10 @@ def test_real_kids_stamps_one_of_which_has_no_weight_at_its_centre(real_data, tm
     stored = [fits.getdata(real_data / f"kids-stamps/KiDS-test_{band}.fits") for band in "gri"]
     np.testing.assert_array_equal(stamps.pixels[:], [stored])
     assert stamps.manifest.zero_point == 0
+
+
+def test_one_class_spelt_two_ways_is_refused(tmp_path):
+    np.save(tmp_path / "a.npy", noise(3, 16, 16))
+    (tmp_path / "t.csv").write_text("label\nlens\nring\nLens\n")
+    with pytest.raises(UserError, match="both Lens and lens"):
+        import_stamps(tmp_path / "a.npy", tmp_path / "set", table=tmp_path / "t.csv")

@@ -99,7 +99,9 @@ def listing(names: Sequence[str], limit: int = 30) -> str:
 def as_text(column: Column) -> np.ndarray:
     """The cells as stripped strings, empty where they are missing."""
     values = np.asarray(column)
-    if values.dtype.kind == "S":
+    if values.dtype.kind == "O":
+        values = np.vectorize(str, otypes=[object])(values)
+    elif values.dtype.kind == "S":
         values = np.strings.decode(values, "utf-8", "replace")
     return np.where(np.ma.getmaskarray(column), "", np.strings.strip(values.astype(str)))
 

@@ -104,6 +104,8 @@ def _bands_first(stamp: np.ndarray, path: Path) -> np.ndarray:
             f"{path} has a stamp of shape {shape}. Stamps are square, with at most "
             f"{MAX_BANDS} bands."
         )
+    if stamp.shape[1] > MAX_STAMP_SIZE:
+        raise UserError(f"{path} has stamps wider than the limit of {MAX_STAMP_SIZE} pixels.")
     return stamp
 
 
@@ -117,6 +119,8 @@ def _load(path: Path) -> tuple[np.ndarray, np.ndarray | None]:
             f"{path} is damaged, or holds Python objects, which are never loaded. "
             "Save the stamps as one array of numbers."
         ) from error
+    except MemoryError:
+        raise UserError(f"{path} does not fit in memory. Save the stamps as a .npy file.") from None
     if pixels.dtype.kind not in "iuf":
         raise UserError(f"{path} holds {pixels.dtype}, not pixel values.")
     return pixels, labels

@@ -31,6 +31,10 @@ def read_labels(catalogue: Catalogue, column: str | None) -> np.ndarray | None:
             f"{owner}: {name} is empty in {len(empty):,} rows, first in row {empty[0] + 1}. "
             "Label every row, or rename the column."
         )
+    spellings: dict[str, str] = {}
+    for label in np.unique(labels).tolist():
+        if (other := spellings.setdefault(label.casefold().rstrip("."), label)) != label:
+            raise UserError(f"{owner}: {name} has both {other} and {label}. Spell them one way.")
     return labels
 
 

@@ -84,7 +84,7 @@ def _read_fits(path: Path) -> Table:
             if isinstance(hdu, fits.BinTableHDU | fits.TableHDU) and not hdu.is_image
         ]
         if not tables:
-            raise UserError(f"{path} holds no table. Is it an image?")
+            raise UserError(f"{path} holds no table. It is an image, or is truncated.")
         objects = [hdu for hdu in tables if hdu.name in OBJECT_TABLES] or tables[:1]
         # An LDAC file of a mosaic camera has a table for each detector.
         parts = [Table.read(hdu, unit_parse_strict="silent") for hdu in objects]
