@@ -27,10 +27,10 @@ class Augmentation(Settings):
     """
 
     flips: bool = True
-    rotation: float = Field(0.0, ge=0, le=180)
-    zoom: float = Field(1.0, ge=1, le=3)
-    shift: float = Field(0.0, ge=0)
-    noise: float = Field(0.0, ge=0)
+    rotation: float = Field(default=0.0, ge=0, le=180)
+    zoom: float = Field(default=1.0, ge=1, le=3)
+    shift: float = Field(default=0.0, ge=0)
+    noise: float = Field(default=0.0, ge=0)
 
     def __call__(self, pixels: Tensor, rng: np.random.Generator) -> Tensor:
         count = len(pixels)

@@ -19,8 +19,8 @@ NO_SOURCE = "none"
 class Pruning(Settings):
     """ASHA. After the share `grace` of their steps, the best 1 / `reduction` of trials go on."""
 
-    grace: float = Field(0.5, gt=0, le=1)
-    reduction: float = Field(2.0, gt=1)
+    grace: float = Field(default=0.5, gt=0, le=1)
+    reduction: float = Field(default=2.0, gt=1)
 
 
 class DataSizes(Settings):
@@ -32,7 +32,7 @@ class DataSizes(Settings):
     count: int = Field(ge=60)
     validation: int = Field(ge=12)
     test: int = Field(ge=12)
-    lens_fraction: float = Field(0.005, ge=0, le=0.5)
+    lens_fraction: float = Field(default=0.005, ge=0, le=0.5)
 
 
 class Budget(Settings):

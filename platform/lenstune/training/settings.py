@@ -29,9 +29,9 @@ class TrainingSettings(Optimisation):
     preprocessing: Preprocessing = Preprocessing()
     augment: Augmentation = Augmentation()
     steps: PositiveInt = 1000
-    batch_size: int = Field(64, ge=2)
+    batch_size: int = Field(default=64, ge=2)
     evaluations: PositiveInt = 4
-    curriculum: float = Field(1.0, ge=1, le=8)
+    curriculum: float = Field(default=1.0, ge=1, le=8)
     seed: NonNegativeInt = 0
 
     @property

@@ -85,6 +85,8 @@ class Inputs:
             raise UserError("--hosts, --negatives, --instrument and --bands need --task finder.")
         else:
             recipe = request.with_mock_changes(SubstructureRecipe.preset(request.preset))
+            if request.adapts and recipe.domain != "source":
+                raise UserError("mocks.domain: adaptation takes its labels from the source domain.")
 
         for name, sets in self.sets.items():
             for stamps in sets:

@@ -1,0 +1,53 @@
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from lenstune.tracking.store import open_store
+from lenstune.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class User:
+    """Types commands in a folder that has its own workspace."""
+
+    folder: Path
+
+    @property
+    def workspace(self):
+        return Workspace(self.folder / "home")
+
+    def start(self, *command, cwd=None, **changes):
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith(("RAY_", "MLFLOW_"))}
+        return subprocess.Popen(
+            [Path(sys.executable).with_name(command[0]), *map(str, command[1:])],
+            cwd=cwd or self.folder,
+            env=inherited | {"LENSTUNE_HOME": str(self.workspace.root)} | changes,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+
+    def run(self, *command, succeeds=True, **options):
+        with self.start(*command, **options) as process:
+            try:
+                output = process.communicate(timeout=900)[0]
+            finally:
+                process.kill()
+        assert (process.returncode == 0) == succeeds, output
+        assert "Traceback" not in output, output
+        return output
+
+    def runs(self, experiment):
+        """MLflow's client, and the experiment's runs, deleted ones too."""
+        client = open_store(self.workspace)
+        number = client.get_experiment_by_name(experiment).experiment_id
+        return client, client.search_runs([number], run_view_type=3)
+
+
+@pytest.fixture(scope="module")
+def user(tmp_path_factory):
+    return User(tmp_path_factory.mktemp("user"))

@@ -1,0 +1,37 @@
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import numpy as np
+from astropy.table import Table
+
+CHECKOUT = Path(__file__).parents[2]
+
+
+def test_the_demo_runs_from_a_wheel_outside_the_checkout(user):
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", user.folder]
+    subprocess.run(build, cwd=CHECKOUT, check=True)
+    (wheel,) = user.folder.glob("*.whl")
+    zipfile.ZipFile(wheel).extractall(site := user.folder / "site")
+    where = user.run("python", "-c", "import lenstune; print(lenstune)", PYTHONPATH=str(site))
+    assert str(site) in where
+
+    output = user.run("platform", "demo", "--preset", "smoke", PYTHONPATH=str(site))
+
+    demo = user.folder / "lenstune-demo"
+    scores, truth = Table.read(demo / "scores.fits"), Table.read(demo / "survey/catalogue.fits")
+    assert sorted(scores["ID"]) == sorted(truth["ID"])
+    assert list(scores["rank"]) == list(range(1, len(truth) + 1))
+    assert (np.diff(scores["score"]) <= 0).all()
+    lenses, others = (np.array(scores["score"][scores["is_lens"] == k]) for k in (1, 0))
+    assert f"AUC {(lenses[:, None] > others).mean():.3f}" in output
+    assert str(scores["ID"][0]) in (demo / "report/index.html").read_text()
+    assert (demo / "ensemble/ensemble.json").is_file()
+
+
+def test_help_imports_nothing_heavy(user):
+    imports = user.run("python", "-X", "importtime", "-c", "import lenstune.cli.app")
+    loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
+    assert "typer" in loaded
+    assert not loaded & {"numpy", "torch", "astropy", "ray", "mlflow", "pydantic"}

@@ -1,0 +1,70 @@
+"""The three entry points together: a job adapts a finder, the UI shows it, and it scores."""
+
+import shutil
+import socket
+from pathlib import Path
+
+import pytest
+from astropy.table import Table
+from playwright.sync_api import expect, sync_playwright
+
+CHECKOUT = Path(__file__).parents[2]
+EXPERIMENT = "adda-finder-smoke"
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+@pytest.fixture(scope="module")
+def ui(user):
+    """The address of the MLflow UI, after the job has run."""
+    survey = ["--count", 300, "--preset", "smoke", "--instrument", "des", "--output", "survey"]
+    user.run("platform", "mocks", "survey", *survey)
+    images = ["--images", "survey/images", "--output", "target"]
+    user.run("platform", "cutouts", "survey/catalogue.fits", *images)
+
+    ray, mlflow = free_port(), free_port()
+    ports = ["--ray-port", ray, "--mlflow-port", mlflow]
+    try:
+        user.run("platform", "cluster", "start", *ports, cwd=CHECKOUT)
+        submit = ["ray", "job", "submit", "--address", f"http://127.0.0.1:{ray}"]
+        options = ["--preset", "smoke", "--task", "finder", "--target", user.folder / "target"]
+        assert "share above 0.5" in user.run(*submit, "jobs/tune_adda.py", "--", *options)
+        yield f"http://127.0.0.1:{mlflow}"
+    finally:
+        user.run("platform", "cluster", "stop")
+
+
+def test_scoring_uses_the_latest_finder_search(user, ui):
+    files = ["survey/catalogue.fits", "--images", "survey/images", "--output", "scores.csv"]
+    assert f"latest finder search, {EXPERIMENT}" in user.run("platform", "ensemble-score", *files)
+    scores = Table.read(user.folder / "scores.csv")
+    assert len(scores) == 300
+    assert set(scores["status"]) == {"ok"}
+
+
+def test_a_browser_finds_the_search_its_trials_their_curves_and_the_plots(user, ui):
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("there is no chromium on PATH")
+    runs = {run.info.run_name: run.info for run in user.runs(EXPERIMENT)[1]}
+    experiment = f"{ui}/#/experiments/{runs[EXPERIMENT].experiment_id}/runs"
+    expect.set_options(timeout=90_000)
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        page.set_default_timeout(90_000)
+        page.goto(experiment)
+        page.get_by_role("link", name=EXPERIMENT).last.click()
+        expect(page.get_by_text("trial-000").first).to_be_visible()
+
+        page.goto(f"{experiment}/{runs['source-zoom'].run_id}/model-metrics")
+        expect(page.get_by_text("target_lens_share").first).to_be_visible()
+        expect(page.locator(".js-plotly-plot .scatterlayer .js-line").first).to_be_attached()
+
+        page.goto(f"{experiment}/{runs[EXPERIMENT].run_id}/artifacts")
+        page.get_by_text("leaderboard.csv").first.click()
+        expect(page.get_by_text("source-no-zoom").first).to_be_visible()
+        for plot in ("roc.png", "mocks.png"):
+            page.get_by_text(plot).first.click()
+            page.wait_for_function("[...document.images].some(image => image.naturalWidth > 1000)")

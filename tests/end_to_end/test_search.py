@@ -1,0 +1,146 @@
+import csv
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+
+import lenstune
+from lenstune.errors import UserError
+from lenstune.searches.ledger import Ledger
+from lenstune.workflows.ensemble import choose_ensemble, make_ensemble
+from lenstune.workflows.tune import tune
+
+CHANGES = {"trials": 5, "steps": 90, "evaluations": 3}
+COMMAND = ["platform", "tune", "adda", "--preset", "smoke", "--experiment", "my search"]
+COMMAND += [f"--set={key}={value}" for key, value in CHANGES.items()]
+NAMES = ["source-no-zoom", "source-zoom", *(f"trial-00{number}" for number in range(5))]
+
+
+@pytest.fixture(autouse=True)
+def workspace(user, monkeypatch):
+    monkeypatch.setenv("LENSTUNE_HOME", str(user.workspace.root))
+    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+
+
+@pytest.fixture(scope="module")
+def ledger(user):
+    return Ledger.named(user.workspace, "my search")
+
+
+@pytest.fixture(scope="module")
+def killed(user, ledger):
+    """The search is killed with one trial finished and another part way, and then run again."""
+
+    def midway():
+        trials = [trial for trial in ledger.trials() if trial.role == "trial"]
+        return any(t.finished for t in trials) and any(t.curve and not t.finished for t in trials)
+
+    with user.start(*COMMAND) as process:
+        while not midway():
+            assert process.poll() is None, process.stdout.read()
+            time.sleep(0.05)
+        family = psutil.Process(process.pid).children(recursive=True)
+        process.kill()
+    survivors = psutil.wait_procs(family, timeout=60)[1]
+    before = ledger.trials()
+    seen = {
+        "survivors": [p for p in survivors if p.status() != psutil.STATUS_ZOMBIE],
+        "outcome": ledger.outcome(),
+        "trials": before,
+        "written": {t.name: written(ledger, t.name) for t in before if t.finished},
+    }
+    return seen | {"output": user.run(*COMMAND)}
+
+
+def written(ledger, name):
+    return (ledger.model_folder(name) / "weights.safetensors").stat().st_mtime_ns
+
+
+def test_a_killed_search_leaves_no_process_and_does_not_look_finished(killed):
+    assert killed["survivors"] == []
+    assert killed["outcome"] is None
+
+
+def test_it_keeps_its_finished_trials_and_runs_the_rest(killed, ledger):
+    after = {trial.name: trial for trial in ledger.trials()}
+    assert sorted(after) == NAMES
+    assert all(trial.finished for trial in after.values())
+    assert 3 <= len(killed["written"]) < len(NAMES)
+    assert killed["written"] == {name: written(ledger, name) for name in killed["written"]}
+    assert all(after[trial.name].values == trial.values for trial in killed["trials"])
+    assert len({str(trial.values) for trial in after.values() if trial.role == "trial"}) == 5
+
+
+def test_mlflow_has_each_trial_once_with_its_settings_curve_and_model(killed, user, ledger):
+    client, runs = user.runs("my search")
+    assert sorted(run.info.run_name for run in runs) == ["my search", *NAMES]
+    assert {run.info.status for run in runs} == {"FINISHED"}
+    by_name = {run.info.run_name: run for run in runs}
+    for trial in ledger.trials():
+        run = by_name[trial.name]
+        assert run.data.tags["role"] == trial.role
+        assert run.data.tags["mlflow.parentRunId"] == by_name["my search"].info.run_id
+        assert float(run.data.params["learning_rate"]) == trial.settings.learning_rate
+        points = client.get_metric_history(run.info.run_id, "objective")
+        assert sorted((point.step, point.value) for point in points) == [
+            (point.step, point.figures["objective"]) for point in trial.curve
+        ]
+        files = {file.path for file in client.list_artifacts(run.info.run_id, "model")}
+        assert files == {"model/model.json", "model/weights.safetensors"}
+
+
+def test_it_returns_the_best_label_free_score_and_reports_both_baselines(killed, user, ledger):
+    client, _ = user.runs("my search")
+    path = client.download_artifacts(ledger.outcome().run, "leaderboard.csv", user.folder)
+    rows = [row for row in csv.DictReader(Path(path).read_text().splitlines()) if row["rank"]]
+    complete = [trial for trial in ledger.trials() if trial.state == "complete"]
+    best = max(complete, key=lambda trial: trial.curve[-1].figures["objective"])
+    assert rows[0]["trial"] == best.name
+    assert lenstune.Ensemble.load(ledger.path / "best").member_names == (best.name,)
+    for model in ("source only, no-zoom", "adda, no-zoom", "source only, zoom", "adda, zoom"):
+        assert model in killed["output"]
+
+
+def test_other_settings_under_its_name_show_the_difference(killed):
+    with pytest.raises(UserError, match="trials: 5 → 6"):
+        tune("adda", preset="smoke", experiment="my search", changes=CHANGES | {"trials": 6})
+
+
+def test_a_second_process_cannot_run_it_at_the_same_time(killed, ledger):
+    with ledger.running(ledger.card), pytest.raises(UserError, match="running already"):
+        tune("adda", preset="smoke", experiment="my search", changes=CHANGES)
+
+
+def test_its_ensemble_is_registered_once_and_loads_from_the_registry(killed, user, tmp_path):
+    for _ in range(2):
+        made = make_ensemble("my search", tmp_path / "ensemble", top=2)
+    client, _ = user.runs("my search")
+    (version,) = client.search_model_versions("name = 'my search'")
+    registered = lenstune.Ensemble.load(version.source.removeprefix("file://"))
+    pixels = np.random.default_rng(0).normal(size=(3, *made.grid.shape))
+    assert len(registered.members) == 2
+    np.testing.assert_array_equal(registered.predict(pixels), made.predict(pixels))
+
+
+@pytest.mark.parametrize(
+    ("experiment", "message"),
+    [
+        ("my search", "my search classifies substructure, and is not a lens finder"),
+        ("my serch", "no experiment my serch. Did you mean my search?"),
+        (None, "no finished finder search"),
+    ],
+)
+def test_scoring_refuses_what_is_not_a_finder(killed, experiment, message):
+    with pytest.raises(UserError, match=message):
+        choose_ensemble(None, experiment)
+
+
+def test_a_search_whose_trials_all_fail_shows_the_first_cause(user):
+    options = ["--preset", "smoke", "--experiment", "doomed", "--set", "learning_rate=1e30"]
+    output = user.run("platform", "tune", "supervised", *options, succeeds=False)
+    assert "All 2 trials failed. The first cause, in trial-000: training diverged" in output
+    assert [run.info.status for run in user.runs("doomed")[1]] == ["FAILED"] * 3
+    with pytest.raises(UserError, match="has not finished"):
+        make_ensemble("doomed", user.folder / "ensemble")

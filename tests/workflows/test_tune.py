@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+from astropy.table import Table
+
+from lenstune.errors import UserError
+from lenstune.searches.planning import Request
+from lenstune.searches.space import load_space
+from lenstune.stamps.grid import Grid
+from lenstune.stamps.manifest import Manifest
+from lenstune.stamps.writing import Stamps, write_stamp_set
+from lenstune.workflows.search_data import Inputs
+from lenstune.workflows.tune import tune
+
+SPLITS = ("train", "validation", "test")
+
+
+@pytest.fixture
+def stamps(tmp_path):
+    def write(bands="r", size=51, scale=0.396, splits=SPLITS, **manifest):
+        grid = Grid(bands=tuple(bands), size=size, pixel_scale=scale)
+        pixels = np.random.default_rng(0).normal(size=(len(splits), *grid.shape))
+        table = Table({"id": np.arange(len(splits)), "split": splits})
+        table["ra"], table["dec"] = 10.0 + table["id"], -5.0
+        described = Manifest(grid=grid, recipe={}, **manifest)
+        return write_stamp_set(tmp_path / "stamps", described, [Stamps(pixels, table)], len(splits))
+
+    return write
+
+
+@pytest.mark.parametrize(
+    ("space", "role", "made", "message"),
+    [
+        ("finder", "hosts", {"bands": "gi"}, "stamps has no band r. It has: g, i"),
+        ("finder", "hosts", {"encoding": "display"}, "holds pictures"),
+        ("finder", "hosts", {"scale": None}, "no pixel scale"),
+        ("finder", "hosts", {"splits": SPLITS[:2]}, "--hosts has no stamp in the test split"),
+        ("finder", "target", {}, "--target is for adaptation"),
+        ("adda", "hosts", {}, "need --task finder"),
+    ],
+)
+def test_unfit_stamps_are_refused_before_any_work(stamps, workspace, space, role, made, message):
+    given = stamps(**made)
+    with pytest.raises(UserError, match=message):
+        tune(space, inputs=Inputs(**{role: given if role == "target" else (given,)}))
+    assert not workspace.exists()
+
+
+@pytest.mark.parametrize(
+    ("space", "options", "message"),
+    [
+        ("adad", {}, "neither a file nor a built-in search space"),
+        ("adda", {"task": "finder"}, "--target"),
+        ("adda", {"changes": {"lerning_rate": 1}}, "Did you mean learning_rate?"),
+        ("adda", {"changes": {"mocks.domain": "target"}}, "source domain"),
+        ("adda", {"experiment": ".."}, "cannot name an experiment"),
+    ],
+)
+def test_a_mistake_is_refused_before_any_work(workspace, space, options, message):
+    with pytest.raises(UserError, match=message):
+        tune(space, **options)
+    assert not workspace.exists()
+
+
+def test_the_finder_takes_the_grid_of_coarser_hosts(stamps):
+    inputs = Inputs(hosts=(stamps(bands="gri"),))
+    grid = inputs.recipe(Request(load_space("finder"), "finder", "finder", "quick", {})).grid
+    assert (grid.bands, grid.pixel_scale, grid.size) == (("r",), 0.396, 35)
+    assert inputs.training_positions() == ((10.0, -5.0),)
