@@ -1,10 +1,11 @@
 """Other lensing codes, as functions from a scene to the surface brightness along given rays.
 
-Each is called through its lowest public layer, which is quicker than its simulator class.
+Each of PEERS is called through its lowest public layer, which is quicker than its simulator class.
 """
 
 import math
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
@@ -84,37 +85,60 @@ def autolens_jax(x: np.ndarray, y: np.ndarray) -> Shader:
     return shade
 
 
-def lenstronomy(x: np.ndarray, y: np.ndarray) -> Shader:
-    from functools import cache
+def _for_lenstronomy(scene: Scene) -> tuple[object, object, list[dict], list[dict]]:
+    radius, q, angle, *_ = scene.halo
+    shape = {} if q == 1 else dict(zip(("e1", "e2"), _ellipticity(q, angle), strict=True))
+    masses = [
+        {"theta_E": radius, **shape},
+        dict(zip(("gamma1", "gamma2"), _shear(scene), strict=True)),
+        *({"center_x": a, "center_y": b, "theta_E": r} for a, b, r in scene.points),
+    ]
+    lights = [
+        {"amp": _at_half_light(s), "R_sersic": s.radius, "n_sersic": s.sersic_index}
+        | {"center_x": s.x, "center_y": s.y}
+        | dict(zip(("e1", "e2"), _ellipticity(s.axis_ratio, s.angle), strict=True))
+        for s in scene.sources
+    ]
+    return *_lenstronomy_models(q == 1, len(scene.points), len(lights)), masses, lights
 
+
+@cache
+def _lenstronomy_models(spherical: bool, points: int, lights: int) -> tuple[object, object]:
     from lenstronomy.LensModel.lens_model import LensModel
     from lenstronomy.LightModel.light_model import LightModel
 
-    lens_model = cache(lambda *names: LensModel(list(names)))
-    light_model = cache(
-        lambda count: LightModel(
-            ["SERSIC_ELLIPSE"] * count, profile_kwargs_list=[{"smoothing": 1e-7}] * count
-        )
+    sharp = [{"smoothing": 1e-7}] * lights
+    return (
+        LensModel(["SIS" if spherical else "SIE", "SHEAR", *["POINT_MASS"] * points]),
+        LightModel(["SERSIC_ELLIPSE"] * lights, profile_kwargs_list=sharp),
     )
 
+
+def lenstronomy(x: np.ndarray, y: np.ndarray) -> Shader:
     def shade(scene: Scene) -> np.ndarray:
-        radius, q, angle, *_ = scene.halo
-        shape = {} if q == 1 else dict(zip(("e1", "e2"), _ellipticity(q, angle), strict=True))
-        masses = [
-            {"theta_E": radius, **shape},
-            dict(zip(("gamma1", "gamma2"), _shear(scene), strict=True)),
-            *({"center_x": a, "center_y": b, "theta_E": r} for a, b, r in scene.points),
-        ]
-        lights = [
-            {"amp": _at_half_light(s), "R_sersic": s.radius, "n_sersic": s.sersic_index}
-            | {"center_x": s.x, "center_y": s.y}
-            | dict(zip(("e1", "e2"), _ellipticity(s.axis_ratio, s.angle), strict=True))
-            for s in scene.sources
-        ]
-        lens = lens_model("SIE" if shape else "SIS", "SHEAR", *["POINT_MASS"] * len(scene.points))
-        return light_model(len(lights)).surface_brightness(*lens.ray_shooting(x, y, masses), lights)
+        lens, light, masses, lights = _for_lenstronomy(scene)
+        return light.surface_brightness(*lens.ray_shooting(x, y, masses), lights)
 
     return shade
+
+
+def lenstronomy_simulator(size: int, pixel_scale: float, kernel: np.ndarray) -> Shader:
+    """Finished images from lenstronomy alone, with no oversampling, as its users make them."""
+    from lenstronomy.ImSim.image_model import ImageModel
+    from lenstronomy.SimulationAPI.data_api import DataAPI
+
+    exposure = {"exposure_time": 1, "magnitude_zero_point": 30, "background_noise": 10}
+    data = DataAPI(
+        size, pixel_scale=pixel_scale, psf_type="PIXEL", kernel_point_source=kernel, **exposure
+    )
+    model = cache(lambda *parts: ImageModel(data.data_class, data.psf_class, *parts))
+
+    def simulate(scene: Scene) -> np.ndarray:
+        lens, light, masses, lights = _for_lenstronomy(scene)
+        image = model(lens, light).image(masses, lights)
+        return image + data.noise_for_model(image)
+
+    return simulate
 
 
 def caustics(x: np.ndarray, y: np.ndarray) -> Shader:

@@ -16,10 +16,10 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
-from mock_peers import PEERS
+from mock_peers import PEERS, lenstronomy_simulator
 
 from lenstune.lensing.noise import electrons_for_snr, observe
-from lenstune.lensing.psf import Blur
+from lenstune.lensing.psf import Blur, airy_kernel
 from lenstune.lensing.ray_tracing import Sampling, render
 from lenstune.lensing.scene import Scene
 from lenstune.mocks.finder import ArcMocks, FinderRecipe
@@ -116,11 +116,14 @@ def main() -> None:
     print(f"Peers: {subdivision} × {subdivision} rays a pixel, {size} px, {points} points a vortex")
     timed = task.scenes[: options.timed]
 
-    def rate(draw: Callable[[Scene], np.ndarray]) -> float:
+    def finished_rate(make: Callable[[Scene], np.ndarray]) -> float:
         start, made = time.process_time(), 0
         while time.process_time() - start < 1.5:
-            made += len([observe(task.expected(draw(scene)), task.sky, rng) for scene in timed])
+            made += len([make(scene) for scene in timed])
         return made / (time.process_time() - start)
+
+    def rate(draw: Callable[[Scene], np.ndarray]) -> float:
+        return finished_rate(lambda scene: observe(task.expected(draw(scene)), task.sky, rng))
 
     side = size * subdivision
     axis = (np.arange(side) - (side - 1) / 2) * task.pixel_scale / subdivision
@@ -140,6 +143,10 @@ def main() -> None:
         # Ours is timed beside each peer, so that both meet the same load.
         theirs, ours = rate(draw), rate(task.ours)
         print(f"{name:14}{theirs:10.1f}{ours:10.1f}{ours / theirs:8.1f}", flush=True)
+    if options.task == "substructure" and "lenstronomy" in options.peers:
+        simulate = lenstronomy_simulator(150, task.pixel_scale, airy_kernel(5).astype(float))
+        theirs = max(finished_rate(lambda s: simulate(as_points(s, 25))) for _ in range(2))
+        print(f"lenstronomy's own simulator, with no oversampling: {theirs:.1f} mocks/s")
 
 
 if __name__ == "__main__":

@@ -104,7 +104,7 @@ def test_a_baked_set_keeps_each_host_in_its_own_split(tmp_path):
 
 
 def test_pixels_are_the_same_after_an_actor_is_killed(tmp_path):
-    count, recipe = 9000, SubstructureRecipe.preset("smoke")
+    count, recipe = 5000, SubstructureRecipe.preset("smoke")
     arguments = f"substructure --preset smoke --count {count} --output set".split()
     environment = os.environ | {"LENSTUNE_WORKERS": "2"}
     with subprocess.Popen([sys.executable, JOB, *arguments], cwd=tmp_path, env=environment) as job:

@@ -40,12 +40,12 @@ def render(scene: Scene, size: int, pixel_scale: float, sampling: Sampling) -> n
     arrays, cell = _as_arrays(scene), pixel_scale / sampling.subdivision
     if _in_blocks(size, sampling):
         x, y = _pixel_centres(size // 2, 2 * pixel_scale)
-        flux, coarse = _sample(x, y, 2 * pixel_scale, sampling.coarseness, *arrays)
+        flux, coarse = _sample(x, y, 2 * pixel_scale, sampling.coarseness, arrays)
         x, y = _quarters(x, y, coarse, pixel_scale)
-        pixels = _integrate(x, y, pixel_scale, sampling.depth, sampling.coarseness, *arrays)
+        pixels = _integrate(x, y, pixel_scale, sampling.depth, sampling.coarseness, arrays)
         return _spread(flux.reshape(size // 2, -1), coarse, pixels)
     parts = (
-        _integrate(x, y, cell, sampling.depth, sampling.coarseness, *arrays)
+        _integrate(x, y, cell, sampling.depth, sampling.coarseness, arrays)
         for x, y in _first_cells(size, pixel_scale, sampling.subdivision)
     )
     return reduce(np.add, parts).reshape(size, size)
@@ -58,14 +58,14 @@ def cells(scene: Scene, size: int, pixel_scale: float, sampling: Sampling) -> It
         cell, pixels, group = pixel_scale / sampling.subdivision, np.arange(size * size), []
         if _in_blocks(size, sampling):
             block_x, block_y = _pixel_centres(size // 2, 2 * pixel_scale)
-            coarse = _sample(block_x, block_y, 2 * cell, sampling.coarseness, *arrays)[1]
+            coarse = _sample(block_x, block_y, 2 * cell, sampling.coarseness, arrays)[1]
             block = pixels // size // 2 * (size // 2) + pixels % size // 2
             split = np.isin(block, coarse)
             shared = [block_x[block], block_y[block], np.full(len(x), cell**2), pixels]
             group.append(np.compress(~split, shared, axis=1))
             x, y, pixels = x[split], y[split], pixels[split]
         for _ in range(sampling.depth):
-            coarse = _sample(x, y, cell, sampling.coarseness, *arrays)[1]
+            coarse = _sample(x, y, cell, sampling.coarseness, arrays)[1]
             group.append(np.delete([x, y, np.full(len(x), cell**2), pixels], coarse, axis=1))
             cell /= 2
             (x, y), pixels = _quarters(x, y, coarse, cell), np.repeat(pixels[coarse], 4)
@@ -109,21 +109,17 @@ def _integrate(
     cell: float,
     depth: int,
     coarseness: float,
-    halo: np.ndarray,
-    points: np.ndarray,
-    lines: np.ndarray,
-    field: np.ndarray,
-    light: np.ndarray,
+    arrays: tuple[np.ndarray, ...],
 ) -> np.ndarray:
     """The flux in each square of side `cell` centred on (x, y)."""
-    flux, coarse = _sample(x, y, cell, coarseness, halo, points, lines, field, light)
+    flux, coarse = _sample(x, y, cell, coarseness, arrays)
     owners = coarse
     for level in range(depth):
         if len(coarse) == 0:
             break
         cell /= 2
         x, y = _quarters(x, y, coarse, cell)
-        parts, coarse = _sample(x, y, cell, coarseness, halo, points, lines, field, light)
+        parts, coarse = _sample(x, y, cell, coarseness, arrays)
         if level == 0:
             for owner in owners:
                 flux[owner] = 0
@@ -173,13 +169,10 @@ def _sample(
     y: np.ndarray,
     cell: float,
     coarseness: float,
-    halo: np.ndarray,
-    points: np.ndarray,
-    lines: np.ndarray,
-    field: np.ndarray,
-    light: np.ndarray,
+    arrays: tuple[np.ndarray, ...],
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each cell's flux by its central ray, and the indices of those that are too coarse."""
+    halo, points, lines, field, light = arrays
     flux, coarse, count = np.zeros(len(x), np.float32), np.empty(len(x), np.uint32), 0
     scratch = np.empty((5, _CHUNK), np.float32)
     area, limit = f32(cell * cell), f32((cell / coarseness) ** 2)

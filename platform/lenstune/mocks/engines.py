@@ -18,7 +18,7 @@ Renderer = Callable[[Scene, int, float, Sampling], np.ndarray]
 
 def check_engine(engine: Engine) -> None:
     if engine == "autolens" and not (find_spec("autolens") and find_spec("autogalaxy")):
-        raise UserError("The autolens engine needs PyAutoLens: pip install 'lenstune[autolens]'.")
+        raise UserError("The autolens engine needs PyAutoLens: pip install 'autolens>=2026.12'.")
 
 
 def renderer(engine: Engine) -> Renderer:

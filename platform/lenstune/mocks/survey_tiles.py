@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from astropy.table import Table
 from astropy.wcs import WCS
-from scipy.signal.windows import tukey
 
 from lenstune.mocks.arcs import ArcMocks
 from lenstune.mocks.composition import add_light, choose_contaminants
@@ -50,7 +49,8 @@ class SurveyTiles:
         self._is_lens = order < math.ceil(round(count * lens_fraction, 6))
         self._arcs = ArcMocks(self.recipe, seed, Stream.SURVEY_ARCS)
         self._hosts = HostMocks(self.recipe, seed)
-        fade = tukey(self.recipe.grid.size, _RIM).astype(np.float32)
+        from_edge = 1 - np.abs(np.linspace(-1, 1, self.recipe.grid.size, dtype=np.float32))
+        fade = np.sin(np.pi / 2 * np.minimum(from_edge / _RIM, 1)) ** 2
         self._fade = fade * fade[:, None]
 
     @staticmethod
