@@ -30,11 +30,11 @@ def trained(task, settings, start):
     return last.model, last.figures
 
 
-def contenders(task, seed, steps):
+def contenders(task, seed, steps, noise):
     settings = supervised_defaults("substructure", "quick").changed(
-        {"network": "plain", "steps": steps, "seed": seed}
+        {"network": "plain", "steps": steps, "seed": seed, "augment.noise": noise}
     )
-    kept = Workspace.current().root / "benchmarks" / f"adda-source-{steps}-{seed}"
+    kept = Workspace.current().root / "benchmarks" / f"adda-source-{steps}-{noise:g}-{seed}"
     if not kept.exists():
         trained(task, settings, new_model(task, settings))[0].save(kept)
     source = Model.load(kept)
@@ -56,6 +56,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--steps", type=int, default=4000, help="of the source model")
+    parser.add_argument("--noise", type=float, default=0, help="the paper has flips alone")
     options = parser.parse_args()
     torch.set_num_threads(1)
 
@@ -65,7 +66,7 @@ def main():
     data = SubstructureData(recipe, source.path, target.path, validation=1500)
     task, gains = data.task(), []
     for seed in options.seeds:
-        models, scores = contenders(task, seed, options.steps), {}
+        models, scores = contenders(task, seed, options.steps, options.noise), {}
         test = held_out(data, limit=3000).labelled["target"]
         for name, model in models.items():
             predicted = model.predict(test.pixels)

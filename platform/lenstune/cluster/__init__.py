@@ -13,4 +13,4 @@ if not os.environ.get("RAY_ADDRESS"):
     # Despite its name, this is what keeps Ray's listeners on loopback, on Linux too.
     os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
 # At Ray's default of 15, any other busy program on the machine starves the trials.
-os.environ.setdefault("RAY_worker_niceness", "0")  # noqa: SIM112 (Ray's spelling)
+os.environ.setdefault("RAY_worker_niceness", "0")

@@ -39,10 +39,15 @@ class Composer:
 
     def compose(self, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """float32 stamps of (labels, bands, y, x), each in its own host's units."""
+        return self.compose_with_hosts(labels, rng)[0]
+
+    def compose_with_hosts(
+        self, labels: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The stamps, and for each a number that stands for its host."""
         is_lens = np.asarray(labels) == 1
-        hosts = self._pool.read(
-            self._pool.choose(choose_contaminants(self.recipe, is_lens, rng), rng)
-        )
+        places = self._pool.choose(choose_contaminants(self.recipe, is_lens, rng), rng)
+        hosts = self._pool.read(places)
         rows = rng.choice(self._rows, (2, len(is_lens)))
         arcs = self._arcs.pixels[rows[0, is_lens]]
         orient(hosts.pixels, rng)
@@ -56,7 +61,7 @@ class Composer:
             self._colours[rows[1]],
             rng,
         )
-        return hosts.pixels
+        return hosts.pixels, places
 
 
 def choose_contaminants(

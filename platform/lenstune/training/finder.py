@@ -49,7 +49,8 @@ class FinderData:
         """The same stamps for every model, half of them lenses."""
         labels = np.arange(count) % 2
         composer = self.composer(split, on_target)
-        return Labelled(composer.compose(labels, np.random.default_rng(0)), labels)
+        pixels, hosts = composer.compose_with_hosts(labels, np.random.default_rng(0))
+        return Labelled(pixels, labels, groups=hosts)
 
 
 class FinderTask:
