@@ -3,6 +3,10 @@ version: 1
 task: finder
 method: supervised
 
+presets:
+  # A short training learns more from arcs that can be told from the host and the noise.
+  quick: {mocks.min_arc_snr: 25}
+
 search:
   learning_rate: {low: 1.0e-4, high: 1.0e-2, log: true}
   augment.zoom: {low: 1.0, high: 1.3}

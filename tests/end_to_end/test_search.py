@@ -12,7 +12,7 @@ from lenstune.searches.ledger import Ledger
 from lenstune.workflows.ensemble import choose_ensemble, make_ensemble
 from lenstune.workflows.tune import tune
 
-CHANGES = {"trials": 5, "steps": 90, "evaluations": 3}
+CHANGES = {"trials": 5, "steps": 60, "evaluations": 3}
 COMMAND = ["platform", "tune", "adda", "--preset", "smoke", "--experiment", "my search"]
 COMMAND += [f"--set={key}={value}" for key, value in CHANGES.items()]
 NAMES = ["source-no-zoom", "source-zoom", *(f"trial-00{number}" for number in range(5))]

@@ -5,6 +5,7 @@ import torch
 from lenstune.errors import UserError
 from lenstune.networks.log_polar import ring_radius
 from lenstune.networks.model import ARCHITECTURES, Model, ModelCard
+from lenstune.networks.polar import galaxy_centre
 from lenstune.stamps.grid import Grid
 
 PIXELS = np.random.default_rng(0).normal(size=(5, 3, 33, 33)).astype(np.float32)
@@ -49,3 +50,11 @@ def test_the_ring_radius_is_measured_from_the_image(radius):
     distance = np.hypot(*(np.indices((64, 64)) - 31.5))
     ring = torch.tensor(np.exp(-((distance - radius) ** 2) / 8), dtype=torch.float32)
     assert 32 * ring_radius(ring[None, None]).item() == pytest.approx(radius, abs=0.15)
+
+
+def test_the_centre_is_the_galaxys_and_not_a_brighter_neighbours():
+    y, x = np.indices((48, 48)) - 23.5
+    flux = 50 * np.exp(-((x - 1.2) ** 2 + (y + 0.6) ** 2) / 6)
+    flux += 500 * np.exp(-((x + 12) ** 2 + (y - 14) ** 2) / 3)
+    centre = galaxy_centre(torch.tensor(np.arcsinh(flux), dtype=torch.float32)[None, None])
+    assert (24 * centre[0]).tolist() == pytest.approx([1.2, -0.6], abs=0.2)

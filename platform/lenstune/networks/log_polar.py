@@ -4,14 +4,13 @@ A change of redshift mostly rescales the ring, so this removes most of that shif
 before any learning. It suits images of a ring with no lens light.
 """
 
-import math
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from lenstune.imaging.preprocessing import smoothed
-from lenstune.networks.network import Network, convolution
+from lenstune.networks.network import Network
+from lenstune.networks.unrolling import circle, pixel_centres, wrapped_convolution
 
 __all__ = ["log_polar", "ring_radius"]
 
@@ -21,10 +20,9 @@ INNERMOST, OUTERMOST = 0.25, 2.2
 
 def ring_radius(images: Tensor) -> Tensor:
     """Mean distance of each image's bright pixels from its centre, as a share of its half-width."""
-    size = images.shape[-1]
     light = smoothed(images.mean(dim=1))
     weight = (light - 0.55 * light.amax(dim=(1, 2), keepdim=True)).clamp(min=0).square()
-    axis = (torch.arange(1, size - 1, device=images.device) * 2 + 1) / size - 1
+    axis = pixel_centres(images)[1:-1]
     distance = torch.hypot(axis[:, None], axis[None, :])
     radius = (weight * distance).sum(dim=(1, 2)) / weight.sum(dim=(1, 2)).clamp(min=1e-12)
     return radius.clamp(0.15, 1.0)
@@ -36,39 +34,22 @@ class Unroll(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         steps = torch.linspace(-1, 1, RADII, device=images.device)
         radii = INNERMOST * (OUTERMOST / INNERMOST) ** ((steps + 1) / 2)
-        angles = torch.arange(ANGLES, device=images.device) * (2 * math.pi / ANGLES)
-        circle = torch.stack([angles.cos(), angles.sin()], dim=-1)
-        grid = ring_radius(images)[:, None, None, None] * (circle[:, None] * radii[:, None])
+        grid = ring_radius(images)[:, None, None, None] * circle(ANGLES, radii)
         unrolled = functional.grid_sample(images, grid, align_corners=False)
         channels = torch.cat([unrolled, steps.expand(len(images), 1, ANGLES, RADII)], dim=1)
         return channels.contiguous(memory_format=torch.channels_last)
 
 
-class WrapAngle(nn.Module):
-    def __init__(self, rows: int) -> None:
-        super().__init__()
-        self.rows = rows
-
-    def forward(self, maps: Tensor) -> Tensor:
-        return torch.cat([maps[:, :, -self.rows :], maps, maps[:, :, : self.rows]], dim=2)
-
-
 def log_polar(bands: int, classes: int, width: int) -> Network:
-    def layer(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
-        padding = (0, kernel // 2)
-        return nn.Sequential(
-            WrapAngle(kernel // 2), convolution(inputs, outputs, kernel, stride, padding)
-        )
-
     encoder = nn.Sequential(
         Unroll(),
-        layer(bands + 1, width, kernel=5, stride=2),
-        layer(width, width),
-        layer(width, 2 * width, stride=2),
-        layer(2 * width, 2 * width),
-        layer(2 * width, 4 * width, stride=2),
-        layer(4 * width, 4 * width),
-        layer(4 * width, 4 * width),
+        wrapped_convolution(bands + 1, width, kernel=5, stride=2),
+        wrapped_convolution(width, width),
+        wrapped_convolution(width, 2 * width, stride=2),
+        wrapped_convolution(2 * width, 2 * width),
+        wrapped_convolution(2 * width, 4 * width, stride=2),
+        wrapped_convolution(4 * width, 4 * width),
+        wrapped_convolution(4 * width, 4 * width),
         nn.AdaptiveAvgPool2d(1),
         nn.Flatten(),
     )

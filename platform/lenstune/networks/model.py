@@ -16,6 +16,7 @@ from lenstune.imaging.preprocessing import Preprocessing
 from lenstune.networks.log_polar import log_polar
 from lenstune.networks.network import Network
 from lenstune.networks.plain import plain
+from lenstune.networks.polar import polar
 from lenstune.networks.resnet import resnet18
 from lenstune.outputs import staged_folder
 from lenstune.settings import Card
@@ -26,8 +27,8 @@ __all__ = ["ARCHITECTURES", "CONTENTS", "Architecture", "Model", "ModelCard", "T
 
 CARD, WEIGHTS = CONTENTS = ("model.json", "weights.safetensors")
 
-Architecture = Literal["plain", "log-polar", "resnet18"]
-ARCHITECTURES = {"plain": plain, "log-polar": log_polar, "resnet18": resnet18}
+Architecture = Literal["plain", "polar", "log-polar", "resnet18"]
+ARCHITECTURES = {"plain": plain, "polar": polar, "log-polar": log_polar, "resnet18": resnet18}
 
 TaskName = Literal["finder", "substructure"]
 

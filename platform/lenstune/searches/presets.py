@@ -18,9 +18,10 @@ _TASKS: dict[TaskName, dict[str, Any]] = {
         "augment.noise": 1.0,
     },
     "finder": {
+        "network": "polar",
         "learning_rate": 3e-3,
         "weight_decay": 1e-4,
-        "augment": {"rotation": 180, "shift": 1.5, "zoom": 1.1, "noise": 0.3},
+        "augment": {"rotation": 180, "shift": 1, "zoom": 1.1, "noise": 0.2},
     },
 }
 
@@ -30,7 +31,7 @@ _PRESETS: dict[tuple[TaskName, Preset], dict[str, Any]] = {
     ("substructure", "smoke"): _SMOKE,
     ("finder", "smoke"): _SMOKE,
     ("substructure", "quick"): {"steps": 4000, "batch_size": 32, "evaluations": 5},
-    ("finder", "quick"): {"steps": 1600, "batch_size": 32},
+    ("finder", "quick"): {"steps": 1400, "batch_size": 32},
     # 200 passes over 30,000 images.
     ("substructure", "paper"): {
         "network": "resnet18",

@@ -12,20 +12,23 @@ from lenstune.metrics.intervals import Estimate, bootstrap
 from lenstune.mocks.finder import FinderRecipe
 from lenstune.outputs import check_replaceable
 from lenstune.settings import Preset
+from lenstune.stamps.instrument import load_instrument
 from lenstune.workflows import report, synthetic_survey
 from lenstune.workflows.ensemble import make_ensemble
 from lenstune.workflows.score import score_catalogue
+from lenstune.workflows.search_data import Inputs
 from lenstune.workflows.tune import tune
 
 __all__ = ["run_demo"]
 
+INSTRUMENT, BANDS = "kids", ("g", "r", "i")
 LENS_FRACTION = 0.1
 SURVEY_SEED = 1
 
 _GALAXIES = {"smoke": 60, "quick": 1500}
 _SEARCH: dict[str, dict[str, Any]] = {
     "smoke": {},
-    "quick": {"trials": 4, "steps": 1200, "data.count": 6000, "data.validation": 600},
+    "quick": {"trials": 4, "steps": 1000, "evaluations": 2, "data.count": 6000, "data.test": 600},
 }
 
 
@@ -39,13 +42,19 @@ def run_demo(output: Path, preset: Preset = "quick") -> Estimate:
 
     print("1/4 Tuning a lens finder on mocks.")
     name = f"demo-{preset}"
-    search = tune("finder", preset=preset, experiment=name, changes=_SEARCH[preset])
+    tune(
+        "finder",
+        preset=preset,
+        experiment=name,
+        changes=_SEARCH[preset],
+        inputs=Inputs(instrument=INSTRUMENT, bands=BANDS),
+    )
 
     print("\n2/4 Making the ensemble.")
     make_ensemble(name, output / "ensemble")
 
     print(f"\n3/4 Simulating a survey of {_GALAXIES[preset]:,} galaxies.")
-    recipe = FinderRecipe.parse(search.card.plan.mocks, name)
+    recipe = FinderRecipe.preset(preset, load_instrument(INSTRUMENT), BANDS)
     synthetic_survey.make_survey(survey, recipe, _GALAXIES[preset], SURVEY_SEED, LENS_FRACTION)
 
     print("\n4/4 Scoring it.")
