@@ -22,7 +22,7 @@ from lenstune.workflows.mocks import cached_substructure
 from lenstune.workspace import Workspace
 
 RATES = (1e-5, 1e-4)
-FURTHER_STEPS = 300
+FURTHER_STEPS = 150
 
 
 def trained(task, settings, start):

@@ -30,7 +30,7 @@ _SMOKE = {"width": 4, "steps": 12, "batch_size": 12, "evaluations": 2}
 _PRESETS: dict[tuple[TaskName, Preset], dict[str, Any]] = {
     ("substructure", "smoke"): _SMOKE,
     ("finder", "smoke"): _SMOKE,
-    ("substructure", "quick"): {"steps": 4000, "batch_size": 32, "evaluations": 5},
+    ("substructure", "quick"): {"steps": 3200, "batch_size": 32},
     ("finder", "quick"): {"steps": 1400, "batch_size": 32},
     # 200 passes over 30,000 images.
     ("substructure", "paper"): {
