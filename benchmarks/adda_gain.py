@@ -23,6 +23,8 @@ from lenstune.workspace import Workspace
 
 RATES = (1e-5, 1e-4)
 FURTHER_STEPS = 150
+# ADDA also takes its batch statistics from the target. This shows how much that alone gives.
+STATISTICS_ONLY = {"learning_rate": 1e-12, "steps": 40}
 
 
 def trained(task, settings, start):
@@ -48,6 +50,7 @@ def contenders(task, seed, steps, noise):
     print(f"seed {seed}: label-free score by learning rate: {scores}")
     return {
         "source only": trained(task, longer, source)[0],
+        "batch statistics only": trained(task, adda.changed(STATISTICS_ONLY), source)[0],
         "ADDA": max(adapted.values(), key=lambda pair: pair[1]["objective"])[0],
     }
 

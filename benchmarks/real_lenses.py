@@ -27,8 +27,8 @@ def platform(*arguments):
 def peak_signal_to_noise(pixels):
     middle = pixels.shape[-1] // 2
     peak = pixels[:, middle - 3 : middle + 4, middle - 3 : middle + 4].max(axis=(1, 2))
-    low, median = np.percentile(pixels, [15.87, 50], axis=(1, 2))
-    return (peak - median) / (median - low)
+    # The difference of neighbouring pixels takes out the galaxy's light, and leaves the noise.
+    return peak / np.median(np.abs(np.diff(pixels, axis=-1)), axis=(1, 2))
 
 
 def recall(labels, scores):

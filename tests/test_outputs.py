@@ -50,3 +50,10 @@ def test_an_interrupted_file_keeps_its_earlier_contents(tmp_path):
         interrupted()
     assert listing(tmp_path) == ["scores.csv"]
     assert (tmp_path / "scores.csv").read_text() == "whole"
+
+
+def test_a_folder_of_links_is_not_taken_for_empty(tmp_path):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out" / "kids").symlink_to(tmp_path, target_is_directory=True)
+    with pytest.raises(UserError, match="holds kids"):
+        write(tmp_path / "out", "first")

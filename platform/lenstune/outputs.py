@@ -39,7 +39,7 @@ def check_replaceable(path: Path, contents: Sequence[str]) -> None:
         return
     if not path.is_dir():
         raise UserError(f"{path} is a file. Name a folder.")
-    found = {entry for entry in path.rglob("*") if not entry.is_dir()}
+    found = {entry for entry in path.rglob("*") if entry.is_symlink() or not entry.is_dir()}
     ours = {entry for pattern in contents for entry in path.glob(pattern)}
     foreign = found - ours if (path / contents[0]).is_file() else found
     if foreign:

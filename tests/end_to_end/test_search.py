@@ -1,4 +1,5 @@
 import csv
+import signal
 import time
 from pathlib import Path
 
@@ -144,3 +145,17 @@ def test_a_search_whose_trials_all_fail_shows_the_first_cause(user):
     assert [run.info.status for run in user.runs("doomed")[1]] == ["FAILED"] * 3
     with pytest.raises(UserError, match="has not finished"):
         make_ensemble("doomed", user.folder / "ensemble")
+
+
+def test_ctrl_c_leaves_no_run_running(user):
+    options = ["--preset", "smoke", "--experiment", "stopped", "--set", "steps=1000000"]
+    ledger = Ledger.named(user.workspace, "stopped")
+    with user.start("platform", "tune", "supervised", *options) as process:
+        while len(ledger.trials()) < 1 and process.poll() is None:
+            time.sleep(0.1)
+        time.sleep(2)
+        process.send_signal(signal.SIGINT)
+        output = process.communicate(timeout=120)[0]
+    assert process.returncode != 0
+    assert "Traceback" not in output, output
+    assert {run.info.status for run in user.runs("stopped")[1]} == {"KILLED"}

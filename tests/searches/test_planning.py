@@ -1,15 +1,20 @@
 import pytest
 
 from lenstune.errors import UserError
+from lenstune.mocks.finder import FinderRecipe
 from lenstune.mocks.substructure import SubstructureRecipe
 from lenstune.searches.planning import Request
 from lenstune.searches.space import built_in_spaces, load_space
+from lenstune.stamps.instrument import load_instrument
 
 
 def plan(space="adda", preset="quick", **changes):
     loaded = load_space(str(space))
     request = Request(loaded, str(space), loaded.task, preset, changes)
-    return request.plan(request.with_mock_changes(SubstructureRecipe.preset(preset)), {})
+    recipe = SubstructureRecipe.preset(preset)
+    if loaded.task == "finder":
+        recipe = FinderRecipe.preset(preset, load_instrument("kids"))
+    return request.plan(request.with_mock_changes(recipe), {})
 
 
 @pytest.fixture
@@ -79,6 +84,7 @@ def test_a_range_takes_the_type_of_its_setting(written):
         ("presets: {paper: {stpes: 3}}", "presets.paper: unknown key stpes"),
         ("presets: {paper: {augment.zom: 2}}", "Did you mean zoom?"),
         ("sources: {a: {augment.zom: 2}}", "sources.a: augment: unknown key zom"),
+        ("settings: {steps: 3}\nsearch: {steps: {low: 4, high: 8}}", "also given a fixed value"),
         ("first: {steps: 3}", "steps is not searched"),
         ("search: {steps: {low: 4, high: 8}}\nfirst: {steps: 3}", "outside its range"),
     ],
@@ -87,6 +93,12 @@ def test_a_mistake_in_a_space_is_named_with_its_file(written, text, message):
     with pytest.raises(UserError, match=message) as caught:
         plan(written(f"method: adda\n{text}"))
     assert "space.yaml" in str(caught.value)
+
+
+@pytest.mark.parametrize("key", ["augment.zoom", "source.augment.zoom"])
+def test_set_cannot_make_the_name_of_a_source_untrue(key):
+    with pytest.raises(UserError, match=r"sources\.no-zoom sets that"):
+        plan(**{key: 1.2})
 
 
 def test_other_settings_show_as_differences():

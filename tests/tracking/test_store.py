@@ -1,3 +1,4 @@
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -6,12 +7,12 @@ import pytest
 
 from lenstune.errors import UserError
 from lenstune.tracking.server import external_ui
-from lenstune.tracking.store import experiment_id, open_store, tracking_uri
+from lenstune.tracking.store import check_store, experiment_id, open_store, tracking_uri
 from lenstune.workspace import Workspace
 
 RACER = """
 import sys
-from lenstune.tracking.store import experiment_id, open_store
+from lenstune.tracking.store import check_store, experiment_id, open_store
 from lenstune.workspace import Workspace
 from mlflow.telemetry import get_telemetry_client
 
@@ -66,3 +67,13 @@ def test_processes_that_race_on_a_new_workspace_share_one_experiment_quietly():
         ("1 None\n", "")
     ] * 2
     assert [racer.wait() for racer in racers] == [0, 0]
+
+
+def test_a_store_that_does_not_answer_is_refused_without_its_password(workspace, monkeypatch):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        for uri in (f"http://me:secret@127.0.0.1:{closed.getsockname()[1]}", "htp://me:secret@x"):
+            monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
+            with pytest.raises(UserError, match="MLFLOW_TRACKING_URI") as caught:
+                check_store(Workspace(workspace))
+            assert "secret" not in str(caught.value)

@@ -133,3 +133,14 @@ def test_one_class_spelt_two_ways_is_refused(tmp_path):
     (tmp_path / "t.csv").write_text("label\nlens\nring\nLens\n")
     with pytest.raises(UserError, match="both Lens and lens"):
         import_stamps(tmp_path / "a.npy", tmp_path / "set", table=tmp_path / "t.csv")
+
+
+def test_the_seeing_of_imported_stamps_comes_from_their_stars(tmp_path):
+    y, x = np.indices((31, 31)) - 15
+    star = 200 * np.exp(-4 * np.log(2) * (x**2 + y**2) / 3.5**2)
+    np.save(tmp_path / "stars.npy", star + np.random.default_rng(0).normal(size=(20, 31, 31)))
+    for given, expected in ((None, 1.4), (0.9, 0.9)):
+        stamps = import_stamps(
+            tmp_path / "stars.npy", tmp_path / "set", bands=["r"], pixel_scale=0.4, seeing=given
+        )
+        assert stamps.manifest.instrument.bands["r"].seeing == pytest.approx(expected, rel=0.04)

@@ -11,18 +11,18 @@ from lenstune.stamps.writing import Stamps, write_stamp_set
 from lenstune.workflows.search_data import Inputs
 from lenstune.workflows.tune import tune
 
-SPLITS = ("train", "validation", "test")
+SPLITS = ("train", "validation", "test") * 10
 
 
 @pytest.fixture
 def stamps(tmp_path):
-    def write(bands="r", size=51, scale=0.396, splits=SPLITS, **manifest):
+    def write(bands="r", size=51, scale=0.396, splits=SPLITS, name="stamps", **manifest):
         grid = Grid(bands=tuple(bands), size=size, pixel_scale=scale)
         pixels = np.random.default_rng(0).normal(size=(len(splits), *grid.shape))
         table = Table({"id": np.arange(len(splits)), "split": splits})
         table["ra"], table["dec"] = 10.0 + table["id"], -5.0
         described = Manifest(grid=grid, recipe={}, **manifest)
-        return write_stamp_set(tmp_path / "stamps", described, [Stamps(pixels, table)], len(splits))
+        return write_stamp_set(tmp_path / name, described, [Stamps(pixels, table)], len(splits))
 
     return write
 
@@ -33,7 +33,7 @@ def stamps(tmp_path):
         ("finder", "hosts", {"bands": "gi"}, "stamps has no band r. It has: g, i"),
         ("finder", "hosts", {"encoding": "display"}, "holds pictures"),
         ("finder", "hosts", {"scale": None}, "no pixel scale"),
-        ("finder", "hosts", {"splits": SPLITS[:2]}, "--hosts has no stamp in the test split"),
+        ("finder", "hosts", {"splits": SPLITS[:-1]}, "--hosts has 9 stamps in the test split"),
         ("finder", "target", {}, "--target is for adaptation"),
         ("adda", "hosts", {}, "need --task finder"),
     ],
@@ -65,4 +65,20 @@ def test_the_finder_takes_the_grid_of_coarser_hosts(stamps):
     inputs = Inputs(hosts=(stamps(bands="gri"),))
     grid = inputs.recipe(Request(load_space("finder"), "finder", "finder", "quick", {})).grid
     assert (grid.bands, grid.pixel_scale, grid.size) == (("r",), 0.396, 35)
-    assert inputs.training_positions() == ((10.0, -5.0),)
+    assert inputs.training_positions() == tuple((10.0 + 3 * n, -5.0) for n in range(10))
+
+
+def test_a_galaxy_cannot_train_in_one_set_and_validate_in_another(stamps):
+    inputs = Inputs(hosts=(stamps(),), negatives=(stamps(name="other", splits=SPLITS[::-1]),))
+    with pytest.raises(UserError, match=r"train split of .*stamps and in the test split of"):
+        tune("finder", inputs=inputs)
+
+
+def test_small_stamps_work_with_the_smaller_rings_that_the_error_asks_for(stamps):
+    inputs = Inputs(hosts=(stamps(size=21),))
+    with pytest.raises(UserError, match="smaller rings"):
+        tune("finder", inputs=inputs)
+    changes = {"mocks.lens.einstein_radius": [1, 3]}
+    recipe = inputs.recipe(Request(load_space("finder"), "finder", "finder", "quick", changes))
+    assert recipe.grid.size == 21
+    assert "arcs on it get kids's 0.68″" in inputs.assumptions(recipe)[0]

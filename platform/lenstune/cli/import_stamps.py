@@ -38,6 +38,10 @@ def import_stamps(
         typer.Option(help="Flux, or a stretched picture. By default 8-bit pixels are display."),
     ] = None,
     zero_point: ZeroPointOption = None,
+    seeing: Annotated[
+        float | None,
+        typer.Option(metavar="ARCSEC", help="The PSF's FWHM. By default, from the stamps' stars."),
+    ] = None,
     id_column: IdColumnOption = None,
     ra_column: RaColumnOption = None,
     dec_column: DecColumnOption = None,
@@ -56,6 +60,7 @@ def import_stamps(
         table=table,
         encoding=encoding,
         zero_point=zero_point,
+        seeing=seeing,
         columns=Columns(id=id_column, ra=ra_column, dec=dec_column),
         label_column=label_column,
         seed=seed,

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import astuple, dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -74,23 +75,20 @@ def held_out(data: SubstructureData | FinderData, limit: int) -> HeldOut:
 def judge(contenders: list[Contender], tests: HeldOut) -> Judgement:
     verdicts, probabilities = [], {name: dict[str, np.ndarray]() for name in tests.labelled}
 
-    def add(who: Contender, test_set: str, stamps: int, figures: dict[str, tuple]) -> None:
-        verdicts.append(
-            Verdict(
-                model=who.title, trial=who.trial, test_set=test_set, stamps=stamps, figures=figures
-            )
-        )
+    def add(who: Contender, **values: Any) -> None:
+        verdicts.append(Verdict(model=who.title, trial=who.trial, **values))
 
     for name, test in tests.labelled.items():
+        hosts = None if test.groups is None else len(np.unique(test.groups))
         for who in contenders:
             predicted = probabilities[name][who.title] = who.predict(test.pixels)
             figures = {
                 key: astuple(bootstrap(metric, test.labels, predicted, test.groups))
                 for key, metric in _METRICS.items()
             }
-            add(who, name, len(test.labels), figures)
+            add(who, test_set=name, stamps=len(test.labels), hosts=hosts, figures=figures)
     if tests.survey is not None:
         for who in contenders:
-            share = proportion(who.predict(tests.survey)[:, 1] > 0.5)
-            add(who, "target", len(tests.survey), {"lens_share": astuple(share)})
+            share = astuple(proportion(who.predict(tests.survey)[:, 1] > 0.5))
+            add(who, test_set="target", stamps=len(tests.survey), figures={"lens_share": share})
     return Judgement(tuple(verdicts), probabilities)

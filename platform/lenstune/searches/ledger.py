@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Self
 from urllib.parse import quote
@@ -51,7 +50,7 @@ class Ledger:
             raise UserError(f"The search {name} has not finished. Run it again, and it goes on.")
         return ledger
 
-    @cached_property
+    @property
     def card(self) -> SearchCard:
         return SearchCard.read(self.path / CARD)
 
@@ -67,7 +66,8 @@ class Ledger:
                 "another name with --experiment."
             ) from None
         with lock:
-            if not (self.path / CARD).is_file():
+            # Until a trial has begun there is nothing to resume, and the settings may change.
+            if not self.trials() and (not (self.path / CARD).is_file() or self._differs(card)):
                 write_text(self.path / CARD, card.as_json())
             self._refuse_other(card.plan)
             yield
@@ -102,6 +102,9 @@ class Ledger:
 
     def conclude(self, outcome: Outcome) -> None:
         write_text(self.path / OUTCOME, outcome.as_json())
+
+    def _differs(self, card: SearchCard) -> bool:
+        return bool(self.card.plan.differences(card.plan))
 
     def _refuse_other(self, plan: Plan) -> None:
         if lines := self.card.plan.differences(plan):

@@ -45,8 +45,8 @@ class Budget(Settings):
 class Plan(Budget):
     """`bases` has a trial's settings before its own values, for each source model to start from.
 
-    `inputs` holds the fingerprints of the user's stamp sets, and `first` the values of the first
-    trials.
+    `inputs` holds the fingerprints of the user's stamp sets and the simulator's version, as figures
+    from other pixels cannot be ranked together. `first` has the values of the first trials.
     """
 
     task: TaskName

@@ -34,16 +34,22 @@ class Request:
     def adapts(self) -> bool:
         return METHODS[self.space.method].adapts
 
-    def with_mock_changes[Recipe: Settings](self, recipe: Recipe) -> Recipe:
+    def with_mock_changes[Recipe: Settings](
+        self, recipe: Recipe, beneath: Mapping[str, Any] | None = None
+    ) -> Recipe:
+        """Applied all at once, since one change can be what makes another possible."""
+        changes, origins = dict(beneath or {}), []
         for origin, values in self._layers():
-            recipe = recipe.changed(_under("mocks", values), f"{origin}: mocks")
-        return recipe
+            if own := _under("mocks", values):
+                changes |= own
+                origins.append(f"{origin}: mocks")
+        return recipe.changed(changes, " or ".join(origins) or "mocks")
 
     def plan(self, recipe: Settings, inputs: Mapping[str, tuple[str, ...]]) -> Plan:
         plan = self._plan(recipe, inputs)
         # A misspelt key should show in a smoke run, and not first on the cluster.
         for other in self.space.presets.keys() - {self.preset}:
-            request = replace(self, preset=other, changes={})
+            request = replace(self, preset=other)
             request._plan(request.with_mock_changes(recipe), inputs)
         return plan
 
@@ -108,8 +114,9 @@ class Request:
             settings = settings.changed(_checked(changes, _TRAINING_KEYS, origin), origin)
         origin = f"{self.origin}: sources.{name}"
         # What tells the sources apart comes last, or their names would no longer be true.
-        if clash := flatten(own).keys() & _under("source", flatten(self.changes)).keys():
-            raise UserError(f"--set source.{min(clash)}: {origin} sets that. Edit the space.")
+        for key in flatten(self.changes):
+            if key.removeprefix("source.") in flatten(own):
+                raise UserError(f"--set {key}: {origin} sets that. Edit the space.")
         return settings.changed(_checked(own, _TRAINING_KEYS, origin), origin)
 
     def _fixed(self, settings: TrainingSettings) -> TrainingSettings:
@@ -125,6 +132,10 @@ class Request:
         for key, span in self.space.search.items():
             if self.adapts and _among(_SHAPE_OF_MODEL, {key: span}):
                 raise UserError(f"{origin}: {key} belongs to the source model. Vary it in sources.")
+            if any(key in values for _, values in self._layers()[:-1]):
+                raise UserError(
+                    f"{origin}: {key} is also given a fixed value. Keep one of the two."
+                )
             given = span.choices or (span.low, span.high)
             values = tuple(_typed(base, key, value, origin) for value in given)
             if not span.choices and isinstance(values[0], bool):

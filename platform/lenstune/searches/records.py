@@ -66,6 +66,7 @@ class Verdict(Settings):
     trial: str
     test_set: str
     stamps: int
+    hosts: int | None = None
     figures: dict[str, tuple[float, float, float]]
 
 

@@ -12,6 +12,8 @@ MAX_FILLED = 0.25
 # As shares of the stamp's width: 0.6″ and 3″ of a 20″ stamp, which holds the galaxy and its arcs.
 CORE_RADIUS = 0.03
 ARC_RADIUS = 0.15
+# A pixel with less than this share of good neighbours lies in a wide gap.
+WIDE_GAP_COVER = 0.25
 
 
 def judge_gaps(offsets: np.ndarray, pixel_width: float) -> tuple[str, float]:
@@ -30,12 +32,16 @@ def judge_gaps(offsets: np.ndarray, pixel_width: float) -> tuple[str, float]:
 
 
 def fill_gaps(image: np.ndarray) -> np.ndarray:
-    """Each NaN becomes the mean of its neighbours, which fades to the sky level in a wide gap."""
+    """Each NaN becomes the mean of its neighbours, which fades to noisy sky in a wide gap.
+
+    A smooth fill would lower the stamp's measured noise, which is a finder's unit of flux.
+    """
     good = np.isfinite(image)
-    sky = np.median(image[good])
+    low, sky = np.percentile(image[good], [15.87, 50])
     light = ndimage.gaussian_filter(np.where(good, image - sky, 0), 1.0, mode="constant")
     cover = ndimage.gaussian_filter(good.astype(np.float32), 1.0, mode="constant")
-    return np.where(good, image, sky + light / (cover + 0.01)).astype(np.float32)
+    noise = np.random.default_rng(0).normal(0, sky - low, image.shape) * (cover < WIDE_GAP_COVER)
+    return np.where(good, image, sky + light / (cover + 0.01) + noise).astype(np.float32)
 
 
 def mend_stamp(stamp: np.ndarray) -> tuple[str, float]:

@@ -1,8 +1,12 @@
 """The record of a scoring run."""
 
+import sys
 from collections.abc import Mapping
 from typing import Any
 
+from mlflow.exceptions import MlflowException
+
+from lenstune.errors import UserError
 from lenstune.tracking.runs import log_figures, log_settings
 from lenstune.tracking.store import experiment_id, open_store
 from lenstune.workspace import Workspace
@@ -11,8 +15,18 @@ __all__ = ["log_scoring"]
 
 
 def log_scoring(parameters: Mapping[str, Any], counts: Mapping[str, int]) -> str:
-    """Record a finished run, with its number of rows for each status. Returns the run's ID."""
-    workspace = Workspace.current()
+    """Record a finished run, with its number of rows for each status, and return its ID.
+
+    The scores may have taken hours, so a store that has gone away costs only the record.
+    """
+    try:
+        return _log(Workspace.current(), parameters, counts)
+    except (MlflowException, UserError):
+        print("warning: MLflow did not answer, so this run is not recorded there.", file=sys.stderr)
+        return ""
+
+
+def _log(workspace: Workspace, parameters: Mapping[str, Any], counts: Mapping[str, int]) -> str:
     client = open_store(workspace)
     experiment = experiment_id(client, workspace, "scoring")
     run = client.create_run(experiment, tags={"role": "scoring"}).info.run_id

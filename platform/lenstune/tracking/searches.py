@@ -38,10 +38,14 @@ class SearchLog:
 
         plan = ledger.card.plan
         self.run = self._run(None, ledger.card.name, {"task": plan.task, "method": plan.method})
+
+    def open(self) -> None:
+        """Mark the search as running, and log whatever an interruption left out."""
+        plan = self._ledger.card.plan
         self._client.update_run(self.run, "RUNNING")
         shown = plan.model_dump(mode="json", exclude={"sources", "bases"}, exclude_none=True)
         log_settings(self._client, self.run, shown)
-        for trial in ledger.trials():
+        for trial in self._ledger.trials():
             self.log_trial(trial)
 
     def log_trial(self, trial: Trial) -> None:

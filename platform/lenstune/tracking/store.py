@@ -1,6 +1,7 @@
 """The MLflow store: a server that the user names, or else SQLite in the workspace."""
 
 import os
+from unittest.mock import patch
 from urllib.parse import quote
 
 from filelock import FileLock
@@ -11,7 +12,7 @@ from mlflow.exceptions import MlflowException
 from lenstune.errors import UserError
 from lenstune.workspace import Workspace
 
-__all__ = ["experiment_id", "open_store", "tracking_uri"]
+__all__ = ["check_store", "experiment_id", "open_store", "tracking_uri"]
 
 
 def tracking_uri(workspace: Workspace) -> str:
@@ -27,6 +28,21 @@ def open_store(workspace: Workspace) -> MlflowClient:
     # The first client makes the tables, and processes that race to do so fail.
     with FileLock(workspace.database.with_suffix(".lock")):
         return MlflowClient(uri, registry_uri=uri)
+
+
+def check_store(workspace: Workspace) -> None:
+    """Fail now, and not after the work. MLflow itself tries a dead server for four minutes."""
+    try:
+        with patch.dict(os.environ, MLFLOW_HTTP_REQUEST_MAX_RETRIES="0"):
+            open_store(workspace).search_experiments(max_results=1)
+    except MlflowException as error:
+        if "MLFLOW_TRACKING_URI" not in os.environ:
+            raise UserError(f"{workspace.database} cannot be used: {error}") from None
+        # The error's own text can quote the address with its password.
+        raise UserError(
+            f"MLFLOW_TRACKING_URI names no MLflow store that answers ({error.error_code}). "
+            "Correct it, or unset it to use the workspace's own."
+        ) from None
 
 
 def experiment_id(client: MlflowClient, workspace: Workspace, name: str) -> str:

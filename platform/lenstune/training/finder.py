@@ -49,7 +49,12 @@ class FinderData:
         """The same stamps for every model, half of them lenses."""
         labels = np.arange(count) % 2
         composer = self.composer(split, on_target)
-        pixels, hosts = composer.compose_with_hosts(labels, np.random.default_rng(0))
+        rng = np.random.default_rng(0)
+        # In parts, as composing takes several times the memory of its result.
+        parts = [
+            composer.compose_with_hosts(labels[at : at + 256], rng) for at in range(0, count, 256)
+        ]
+        pixels, hosts = map(np.concatenate, zip(*parts, strict=True))
         return Labelled(pixels, labels, groups=hosts)
 
 

@@ -15,7 +15,7 @@ from lenstune.settings import Preset
 from lenstune.stamps.instrument import load_instrument
 from lenstune.workflows import report, synthetic_survey
 from lenstune.workflows.ensemble import make_ensemble
-from lenstune.workflows.score import score_catalogue
+from lenstune.workflows.score import check_replaceable_scores, score_catalogue
 from lenstune.workflows.search_data import Inputs
 from lenstune.workflows.tune import tune
 
@@ -39,6 +39,8 @@ def run_demo(output: Path, preset: Preset = "quick") -> Estimate:
     check_replaceable(survey, synthetic_survey.CONTENTS)
     check_replaceable(output / "ensemble", ensemble.CONTENTS)
     check_replaceable(output / "report", report.CONTENTS)
+    check_replaceable_scores(scores)
+    output.mkdir(parents=True, exist_ok=True)
 
     print("1/4 Tuning a lens finder on mocks.")
     name = f"demo-{preset}"

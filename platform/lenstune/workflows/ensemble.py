@@ -6,11 +6,11 @@ from pathlib import Path
 from lenstune.ensemble.ensemble import CARD, CONTENTS, Ensemble, EnsembleCard, save_ensemble
 from lenstune.errors import UserError, suggestion
 from lenstune.networks.model import Model
-from lenstune.outputs import check_replaceable
+from lenstune.outputs import check_replaceable, staged_folder
 from lenstune.searches.ledger import Ledger
 from lenstune.workspace import Workspace
 
-__all__ = ["choose_ensemble", "make_ensemble", "save_members"]
+__all__ = ["DEFAULT_TOP", "choose_ensemble", "make_ensemble", "save_members"]
 
 DEFAULT_TOP = 3
 
@@ -34,10 +34,13 @@ def make_ensemble(
 
     from lenstune.tracking.registry import register_ensemble
 
-    ensemble = save_members(ledger, names, output)
     outcome = ledger.outcome()
     assert outcome is not None
-    version = register_ensemble(workspace, experiment, outcome.run, output, ensemble.fingerprint())
+    with staged_folder(output, CONTENTS) as folder:
+        ensemble = save_members(ledger, names, folder)
+        version = register_ensemble(
+            workspace, experiment, outcome.run, folder, ensemble.fingerprint()
+        )
     print(f"Ensemble of {', '.join(names)}: {output} (in MLflow as {version})")
     return ensemble
 

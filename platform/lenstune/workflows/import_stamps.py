@@ -12,13 +12,14 @@ from lenstune.imaging.composite import by_wavelength
 from lenstune.outputs import check_replaceable
 from lenstune.stamps.grid import Grid
 from lenstune.stamps.instrument import Band, Instrument
-from lenstune.stamps.manifest import CONTENTS, Encoding, Manifest
+from lenstune.stamps.manifest import CONTENTS, Encoding, Manifest, shard_name
 from lenstune.stamps.stamp_set import StampSet
 from lenstune.stamps.writing import finish_set, staged_set, write_shard
 from lenstune.survey.catalogue import Columns
 from lenstune.survey.files import FITS_SUFFIXES, content_suffix, find_files
 from lenstune.survey.gaps import mend_stamp
 from lenstune.survey.planning import BATCH_BYTES
+from lenstune.survey.seeing import measure_seeing
 from lenstune.survey.stamp_files import PICTURE_SUFFIXES, RawStamps, read_array, read_files
 from lenstune.survey.stamp_fits import read_fits_stamps
 from lenstune.survey.stamp_rows import folder_labels, stamp_rows
@@ -39,6 +40,7 @@ def import_stamps(
     table: Path | None = None,
     encoding: Encoding | None = None,
     zero_point: float | None = None,
+    seeing: float | None = None,
     columns: Columns | None = None,
     label_column: str | None = None,
     seed: int = 0,
@@ -74,10 +76,12 @@ def import_stamps(
             classes, indices = class_indices(labels, by_value=not path.is_dir())
             measured["label"] = indices[kept]
         field = grid.size * grid.pixel_scale if grid.pixel_scale else ASSUMED_FIELD
+        # In a stretched picture, a star's width at half maximum is not the seeing.
+        sample = np.load(folder / shard_name(0)) if raw.encoding == "linear" else None
         manifest = Manifest(
             grid=grid,
             encoding=raw.encoding,
-            instrument=_instrument(output.resolve().name, grid),
+            instrument=_instrument(output.resolve().name, grid, sample, seeing),
             zero_point=zero_point if raw.zero_point is None else raw.zero_point,
             classes=classes,
             recipe={
@@ -135,12 +139,21 @@ def _grid(
     return Grid.parse(values, str(path)), channels
 
 
-def _instrument(name: str, grid: Grid) -> Instrument | None:
+def _instrument(
+    name: str, grid: Grid, sample: np.ndarray | None, seeing: float | None
+) -> Instrument | None:
+    """With the `seeing` that was given, or else that of the stars in the `sample` of stamps."""
     if grid.pixel_scale is None:
         return None
-    return Instrument(
-        name=name, pixel_scale=grid.pixel_scale, bands=dict.fromkeys(grid.bands, Band())
-    )
+    bands = dict.fromkeys(grid.bands, Band.parse({"seeing": seeing}, "--seeing"))
+    if seeing is None and sample is not None:
+        widths = [measure_seeing(plane.reshape(-1, grid.size)) for plane in sample.swapaxes(0, 1)]
+        # A band with too few stars is more like the others than like any named survey.
+        if measured := [width for width in widths if width]:
+            for band, width in zip(grid.bands, widths, strict=True):
+                arcsec = (width or float(np.median(measured))) * grid.pixel_scale
+                bands[band] = Band(seeing=round(arcsec, 3))
+    return Instrument(name=name, pixel_scale=grid.pixel_scale, bands=bands)
 
 
 def _print_summary(stamps: StampSet, output: Path, raw: RawStamps) -> None:
@@ -148,6 +161,10 @@ def _print_summary(stamps: StampSet, output: Path, raw: RawStamps) -> None:
     scale = f"at {grid.pixel_scale}″ a pixel" if grid.pixel_scale else "with no --pixel-scale"
     print(f"{len(stamps):,} stamps of {grid.size} px {scale}: {output}")
     print(f"  bands: {', '.join(grid.bands)}; encoding: {raw.encoding}")
+    if instrument := stamps.manifest.instrument:
+        for name, band in instrument.bands.items():
+            if band.seeing:
+                print(f"  {name}: seeing {band.seeing:.2f}″")
     if raw.rgb and len(grid.bands) == 3:
         print(
             f"  the pictures' red, green and blue are {', '.join(by_wavelength(grid.bands)[::-1])}"

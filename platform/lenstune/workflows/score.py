@@ -23,11 +23,12 @@ from lenstune.survey.planning import Batch, Plan, plan_cuts
 from lenstune.survey.score_table import ScoreCard, card_path, ranked_table
 from lenstune.survey.statuses import OK, count_statuses, describe_statuses, refuse_if_none_usable
 from lenstune.survey.table_writing import check_writable, write_table
+from lenstune.workspace import Workspace
 
 if TYPE_CHECKING:
     from lenstune.ensemble.ensemble import Ensemble
 
-__all__ = ["score_catalogue"]
+__all__ = ["check_replaceable_scores", "score_catalogue"]
 
 LENS = 1
 # For a compact network in eight orientations on one core. It only decides whether to start actors.
@@ -53,12 +54,14 @@ def score_catalogue(
 
     # Importing torch and MLflow takes seconds, so a mistake in the inputs is reported first.
     from lenstune.tracking.scoring import log_scoring
+    from lenstune.tracking.store import check_store
     from lenstune.workflows.ensemble import choose_ensemble
 
     folder = choose_ensemble(None if ensemble is None else str(ensemble), experiment)
     finder = _load_finder(folder)
     plan = plan_cuts(objects.ra, objects.dec, survey, finder.grid)
     refuse_if_none_usable(plan.status, str(catalogue))
+    check_store(Workspace.current())
     found = _score(plan, Cutter(finder.grid, plan.zero_point, mask_bits), finder, folder)
     refuse_if_none_usable(found.status, str(catalogue))
 
@@ -160,11 +163,15 @@ def _check_output(output: Path, objects: Catalogue, survey: Images) -> None:
     if output.is_dir():
         raise UserError(f"{output} is a folder. Name a file, such as {output / 'scores.fits'}.")
     refuse_overwriting(output, [*objects.files, *survey.files])
+    check_replaceable_scores(output)
+    check_writable(objects.table, output)
+
+
+def check_replaceable_scores(output: Path) -> None:
     if output.is_file() and output.stat().st_size and not card_path(output).is_file():
         raise UserError(f"{output} exists, and is not a score table. Choose another --output.")
     if card_path(output).exists():
         ScoreCard.read(card_path(output))
-    check_writable(objects.table, output)
 
 
 def _print_summary(table: Table, output: Path, found: _Scored) -> None:

@@ -1,6 +1,7 @@
 """The stamps of a search: the user's own, checked, and the mocks that it needs."""
 
 from dataclasses import dataclass
+from itertools import combinations, permutations
 from math import floor
 from pathlib import Path
 from typing import Self, get_args
@@ -15,6 +16,7 @@ from lenstune.searches.plan import Plan
 from lenstune.searches.planning import Request
 from lenstune.stamps.instrument import load_instrument
 from lenstune.stamps.stamp_set import Split, StampSet
+from lenstune.survey.sky import near_any
 from lenstune.training.finder import FinderData
 from lenstune.training.substructure import SubstructureData
 from lenstune.workflows.mocks import cached_arcs, cached_hosts, cached_substructure
@@ -24,6 +26,9 @@ __all__ = ["Inputs", "Recipe", "prepare_data"]
 Recipe = FinderRecipe | SubstructureRecipe
 
 DEFAULT_INSTRUMENT = "kids"
+# With fewer galaxies in a split, neither a figure nor its interval means anything.
+MIN_STAMPS = 10
+SAME_GALAXY = 2.0  # arcsec
 
 
 @dataclass(frozen=True)
@@ -64,13 +69,10 @@ class Inputs:
 
     def training_positions(self) -> tuple[tuple[float, float], ...]:
         """Of the galaxies that training sees with a label."""
-        positions = []
-        for stamps in (*self.hosts, *self.negatives):
-            if {"ra", "dec"} <= set(stamps.table.colnames):
-                rows = stamps.table[stamps.rows("train")]
-                ra, dec = (np.ma.filled(rows[name], np.nan).tolist() for name in ("ra", "dec"))
-                positions += [pair for pair in zip(ra, dec, strict=True) if np.isfinite(pair).all()]
-        return tuple(positions)
+        sets = (*self.hosts, *self.negatives)
+        return tuple(
+            (ra, dec) for stamps in sets for ra, dec in _positions(stamps, "train").tolist()
+        )
 
     def recipe(self, request: Request) -> Recipe:
         """The mocks to train on, on a grid that all of the user's stamps can be brought to."""
@@ -80,13 +82,13 @@ class Inputs:
         if request.task == "finder":
             if request.adapts and self.target is None:
                 raise UserError("Name the unlabelled stamps to adapt the finder to with --target.")
-            recipe = request.with_mock_changes(self._finder_recipe(request))
+            recipe = self._finder_recipe(request)
         elif self.hosts or self.negatives or self.instrument or self.bands:
             raise UserError("--hosts, --negatives, --instrument and --bands need --task finder.")
         else:
             recipe = request.with_mock_changes(SubstructureRecipe.preset(request.preset))
-            if request.adapts and recipe.domain != "source":
-                raise UserError("mocks.domain: adaptation takes its labels from the source domain.")
+            if recipe.domain != "source":
+                raise UserError("mocks.domain: a search takes its labels from the source domain.")
 
         for name, sets in self.sets.items():
             for stamps in sets:
@@ -94,17 +96,47 @@ class Inputs:
                     raise UserError(f"{stamps.path} holds pictures, and mocks need linear flux.")
                 conform(stamps.pixels[:1], stamps.grid, recipe.grid, str(stamps.path))
             for split in get_args(Split):
-                if not any(len(stamps.rows(split)) for stamps in sets):
-                    raise UserError(f"--{name} has no stamp in the {split} split. Bring more.")
+                if (count := sum(len(stamps.rows(split)) for stamps in sets)) < MIN_STAMPS:
+                    raise UserError(
+                        f"--{name} has {count} stamps in the {split} split, and a search needs at "
+                        f"least {MIN_STAMPS} in each. Bring more."
+                    )
+        self._refuse_leaks()
         return recipe
+
+    def assumptions(self, recipe: Recipe) -> list[str]:
+        """A line for each set and band whose seeing has to be taken from the instrument."""
+        if not isinstance(recipe, FinderRecipe):
+            return []
+        return [
+            f"{stamps.path} has no seeing in {band}, so arcs on it get {recipe.instrument.name}'s "
+            f"{recipe.seeing(band):.2f}″. `platform import-stamps --seeing` gives a set its own."
+            for stamps in self._all
+            for band in recipe.grid.bands
+            if not ((own := stamps.manifest.instrument) and own.bands[band].seeing)
+        ]
+
+    @property
+    def _all(self) -> list[StampSet]:
+        return [stamps for sets in self.sets.values() for stamps in sets]
+
+    def _refuse_leaks(self) -> None:
+        for one, other in combinations(self._all, 2):
+            for ours, theirs in permutations(get_args(Split), 2):
+                ra, dec = _positions(one, ours).T
+                if near_any(ra, dec, _positions(other, theirs), SAME_GALAXY).any():
+                    raise UserError(
+                        f"A galaxy is in the {ours} split of {one.path} and in the {theirs} split "
+                        f"of {other.path}. Cut one of them again with --exclude."
+                    )
 
     def _finder_recipe(self, request: Request) -> FinderRecipe:
         recipe = FinderRecipe.preset(
             request.preset, load_instrument(self.instrument or DEFAULT_INSTRUMENT), self.bands
         )
-        sets = [stamps for sets in self.sets.values() for stamps in sets]
+        sets = self._all
         if not sets:
-            return recipe
+            return request.with_mock_changes(recipe)
         # Pixels finer than the stamps' own would add cost and no detail.
         own = recipe.grid.known_scale("The preset")
         scales = [stamps.grid.known_scale(str(stamps.path)) for stamps in sets]
@@ -113,7 +145,16 @@ class Inputs:
         size = min(round(recipe.grid.size * own / scale), floor(min(fields) / scale + 1e-6))
         # An even difference in size makes the cut an exact crop, which leaves the noise alone.
         size -= (sets[0].grid.size - size) % 2
-        return recipe.changed({"grid.size": size, "grid.pixel_scale": scale}, "The stamps' grid")
+        return request.with_mock_changes(recipe, {"grid.size": size, "grid.pixel_scale": scale})
+
+
+def _positions(stamps: StampSet, split: Split) -> np.ndarray:
+    """Rows of RA and Dec, for the stamps that have them."""
+    if not {"ra", "dec"} <= set(stamps.table.colnames):
+        return np.empty((0, 2))
+    columns = [np.ma.filled(stamps.table[name], np.nan) for name in ("ra", "dec")]
+    positions = np.stack(columns, axis=1)[stamps.rows(split)]
+    return positions[np.isfinite(positions).all(axis=1)]
 
 
 def prepare_data(plan: Plan, recipe: Recipe, inputs: Inputs) -> SubstructureData | FinderData:

@@ -73,7 +73,8 @@ class Progress:
 def show_verdicts(verdicts: Sequence[Verdict]) -> None:
     for name in dict.fromkeys(verdict.test_set for verdict in verdicts):
         rows = [verdict for verdict in verdicts if verdict.test_set == name]
-        title = f"Test split, {name}: {rows[0].stamps:,} stamps, with 95% intervals"
+        hosts = f" on {rows[0].hosts:,} galaxies" if rows[0].hosts else ""
+        title = f"Test split, {name}: {rows[0].stamps:,} stamps{hosts}, with 95% intervals"
         table = _table(title, ["model", "trial", *(_HEADINGS.get(k, k) for k in rows[0].figures)])
         for row in rows:
             table.add_row(row.model, row.trial, *(str(Estimate(*e)) for e in row.figures.values()))

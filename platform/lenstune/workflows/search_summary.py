@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from lenstune.ensemble.ensemble import Ensemble
 from lenstune.evaluation.held_out import Contender, held_out, judge
 from lenstune.evaluation.plots import gallery, roc_curves
 from lenstune.evaluation.tables import leaderboard, verdict_rows
@@ -14,7 +15,7 @@ from lenstune.searches.records import Outcome, Trial, source_trial_name
 from lenstune.tracking.searches import SearchLog
 from lenstune.training.finder import FinderData
 from lenstune.training.substructure import SubstructureData
-from lenstune.workflows.ensemble import save_members
+from lenstune.workflows.ensemble import DEFAULT_TOP, save_members
 
 __all__ = ["best_folder", "summarise"]
 
@@ -35,7 +36,14 @@ def summarise(ledger: Ledger, data: SubstructureData | FinderData, log: SearchLo
         Contender(title, trial.name, Model.load(ledger.model_folder(trial.name)).predict)
         for title, trial in _before_and_after(ledger).items()
     ]
-    judgement = judge([*contenders, Contender(RETURNED, chosen.name, best.predict)], tests)
+    contenders.append(Contender(RETURNED, chosen.name, best.predict))
+    if ledger.card.plan.task == "finder" and len(top := ranked[:DEFAULT_TOP]) > 1:
+        # What `ensemble-score --experiment` will use.
+        names = tuple(trial.name for trial in top)
+        members = tuple(Model.load(ledger.model_folder(name)) for name in names)
+        scorer = Ensemble(best.card.model_copy(update={"members": names}), members)
+        contenders.append(Contender("ensemble for scoring", f"best {len(top)}", scorer.predict))
+    judgement = judge(contenders, tests)
 
     tables = {
         "leaderboard": pd.DataFrame(leaderboard(ledger.trials(), ranked)).convert_dtypes(),

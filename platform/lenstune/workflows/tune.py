@@ -16,6 +16,7 @@ from lenstune.searches.space import load_space
 from lenstune.searches.trial import run_trial
 from lenstune.settings import Preset
 from lenstune.training.task import Task
+from lenstune.workflows.mocks import SIMULATOR_VERSION
 from lenstune.workflows.search_data import Inputs, prepare_data
 from lenstune.workflows.search_display import Progress, show_verdicts
 from lenstune.workspace import Workspace
@@ -36,7 +37,8 @@ def tune(
     loaded, inputs = load_space(space), inputs or Inputs()
     request = Request(loaded, space, task or loaded.task, preset, changes or {})
     recipe = inputs.recipe(request)
-    plan = request.plan(recipe, inputs.fingerprints())
+    simulator = {"simulator": (f"version {SIMULATOR_VERSION}",)}
+    plan = request.plan(recipe, inputs.fingerprints() | simulator)
     if experiment is None:
         experiment = "-".join(dict.fromkeys([Path(space).stem.lower(), plan.task, preset]))
     workspace = Workspace.current()
@@ -47,8 +49,10 @@ def tune(
     with ledger.running(card):
         # Ray and MLflow take seconds to import, which a mistake above should not wait for.
         from lenstune.tracking.searches import SearchLog
+        from lenstune.tracking.store import check_store
         from lenstune.workflows.search_summary import best_folder, summarise
 
+        check_store(workspace)
         grid, kept = recipe.grid, sum(trial.finished for trial in ledger.trials())
         print(
             f"Search {experiment}: {plan.method} for the {plan.task} task, on {grid.size} px of "
@@ -56,8 +60,11 @@ def tune(
             + f" Resuming, with {kept} finished models kept."
             * bool(kept)
         )
+        for note in inputs.assumptions(recipe):
+            print(note)
         log, status = SearchLog(workspace, ledger), "FAILED"
         try:
+            log.open()
             outcome = ledger.outcome()
             if outcome is None or kept < plan.trials + len(plan.sources):
                 data = prepare_data(plan, recipe, inputs)
@@ -114,6 +121,9 @@ def _run_missing(
         )
     if not any(trial.finished for trial in of_role("trial")):
         raise UserError(f"All {plan.trials} trials failed. {_cause(ledger, of_role('trial')[0])}")
+    if not ledger.ranked():
+        failed = [trial for trial in of_role("trial") if not trial.finished]
+        raise UserError(f"Every trial was pruned or failed. {_cause(ledger, failed[0])}")
 
 
 def _cause(ledger: Ledger, trial: Trial) -> str:

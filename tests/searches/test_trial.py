@@ -1,0 +1,71 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from lenstune.cluster.search import _scheduler, _standing
+from lenstune.mocks.finder import FinderRecipe
+from lenstune.networks.model import Model
+from lenstune.searches.ledger import Ledger
+from lenstune.searches.plan import Pruning
+from lenstune.searches.planning import Request
+from lenstune.searches.records import Point, SearchCard, Trial
+from lenstune.searches.space import load_space
+from lenstune.searches.trial import run_trial
+from lenstune.stamps.instrument import load_instrument
+from lenstune.training.finder import FinderData
+from lenstune.training.settings import TrainingSettings
+from lenstune.workflows.mocks import cached_arcs, cached_hosts
+
+RECIPE = FinderRecipe.preset("smoke", load_instrument("kids"))
+
+
+def scored(name, *objectives, role="trial", state="complete"):
+    curve = [Point(step=n + 1, figures={"objective": value}) for n, value in enumerate(objectives)]
+    settings = TrainingSettings(steps=2)
+    return Trial(name=name, role=role, values={}, settings=settings, state=state, curve=curve)
+
+
+def test_a_trial_that_moves_the_target_into_the_lens_class_is_barred(tmp_path):
+    arcs, hosts = cached_arcs(RECIPE, 60, 0).path, cached_hosts(RECIPE, 60, 0).path
+    data = FinderData(RECIPE, arcs, (hosts,), (), hosts, validation=24, lens_fraction=0.005)
+    plan = Request(load_space("adda"), "adda", "finder", "smoke", {}).plan(RECIPE, {})
+    source = Trial(name="source-zoom", role="source", values={}, settings=plan.sources["zoom"])
+    values = plan.first[1]
+    trial = Trial(name="trial", role="trial", values=values, settings=plan.bases["zoom"])
+    ledger = Ledger(tmp_path / "search")
+
+    def finish(record):
+        *_, curve = run_trial(data.task, ledger, record)
+        ledger.record(record.model_copy(update={"state": "complete", "curve": curve}))
+        return curve[-1]
+
+    with ledger.running(SearchCard(name="search", id="0", plan=plan)):
+        finish(source)
+        # A source model on record as calling nothing a lens, whose successor calls everything one.
+        model = Model.load(ledger.model_folder(source.name))
+        model.card.origin["figures"]["target_lens_share"] = 0.0
+        model.network.classifier.bias.data[1] += 100
+        model.save(ledger.model_folder(source.name))
+        assert finish(trial).objection == "it calls 100.0% of the target lenses, up from 0.0%"
+    assert [each.name for each in ledger.ranked()] == [source.name]
+
+    task, rng = data.task(), np.random.default_rng(0)
+    assert task.batch(200, rng, 1, like_target=True).labels.mean() < 0.03
+    assert task.batch(20, rng, 1, like_target=False).labels.mean() == 0.5
+
+
+def test_a_pruned_trial_is_never_chosen_and_a_tie_goes_to_the_source_model(tmp_path):
+    ledger = Ledger(tmp_path)
+    ledger.record(scored("trial-000", 0.9, state="pruned"))
+    ledger.record(scored("trial-001", 0.1, 0.5))
+    ledger.record(scored("source-plain", 0.1, 0.5, role="source"))
+    assert [trial.name for trial in ledger.ranked()] == ["source-plain", "trial-001"]
+
+
+@pytest.mark.parametrize(("objective", "decision"), [(0.3, "STOP"), (0.7, "CONTINUE")])
+def test_asha_remembers_the_trials_from_before_an_interruption(objective, decision):
+    scheduler = _scheduler(Pruning(), [scored("a", 0.4, 0.9), scored("b", 0.6, 0.9)])
+    new, handle = scored("c", objective), SimpleNamespace(trial_id="c")
+    scheduler.on_trial_add(None, handle)
+    assert scheduler.on_trial_result(None, handle, _standing(new, new.curve[0])) == decision
