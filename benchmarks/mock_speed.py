@@ -5,7 +5,8 @@
 The bar for accuracy is that 99.9% of pixels, pooled or in each mock, lie within a third of the
 noise of a converged rendering. The peers get the cheapest oversampling, margin and number of points
 for a vortex that meet it. They also get lenstune's quick PSF and noise, so that only their ray
-tracing counts against them. They share no form for a random field, so these scenes have none.
+tracing counts against them. The last columns give them SciPy's convolution and NumPy's Poisson
+noise instead. They share no form for a random field, so these scenes have none.
 """
 
 import argparse
@@ -17,9 +18,10 @@ from itertools import product
 
 import numpy as np
 from mock_peers import PEERS, lenstronomy_simulator
+from scipy.signal import fftconvolve
 
 from lenstune.lensing.noise import electrons_for_snr, observe
-from lenstune.lensing.psf import Blur, airy_kernel
+from lenstune.lensing.psf import Blur, airy_kernel, moffat_kernel, without_pixel
 from lenstune.lensing.ray_tracing import Sampling, render
 from lenstune.lensing.scene import Scene
 from lenstune.mocks.finder import ArcMocks, FinderRecipe
@@ -36,6 +38,7 @@ class Task:
     scenes: list[Scene]
     pixel_scale: float
     blur: Blur
+    kernel: np.ndarray
     sampling: Sampling
     converged: Sampling
     sky: float
@@ -43,11 +46,27 @@ class Task:
     def ours(self, scene: Scene, sampling: Sampling | None = None) -> np.ndarray:
         return render(scene, self.blur.padded_size, self.pixel_scale, sampling or self.sampling)
 
-    def expected(self, sharp: np.ndarray) -> np.ndarray:
+    def blurred(self, sharp: np.ndarray) -> tuple[np.ndarray, float]:
+        """The image through the PSF, and the gain that turns it into electrons."""
         if missing := (self.blur.padded_size - len(sharp)) // 2:
-            sharp = np.pad(sharp, missing)
+            inner, sharp = sharp, np.zeros((self.blur.padded_size,) * 2, np.float32)
+            sharp[missing:-missing, missing:-missing] = inner
         blurred = self.blur(sharp.astype(np.float32, copy=False))
-        return blurred * np.float32(electrons_for_snr(PEAK_SNR, self.sky) / blurred.max())
+        return blurred, electrons_for_snr(PEAK_SNR, self.sky) / float(blurred.max())
+
+    def expected(self, sharp: np.ndarray) -> np.ndarray:
+        blurred, gain = self.blurred(sharp)
+        return blurred * gain
+
+    def finished(self, sharp: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        blurred, gain = self.blurred(sharp)
+        return observe(blurred, self.sky, rng, gain)
+
+    def finished_plainly(self, sharp: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        mode = "valid" if len(sharp) == self.blur.padded_size else "same"
+        blurred = fftconvolve(sharp, self.kernel, mode)
+        gain = electrons_for_snr(PEAK_SNR, self.sky) / blurred.max()
+        return rng.poisson(gain * blurred + self.sky) - self.sky
 
     def accuracy(self, sharp: np.ndarray, truth: np.ndarray) -> float:
         return float(np.mean(np.abs(self.expected(sharp) - truth) < np.sqrt(truth + self.sky) / 3))
@@ -57,12 +76,14 @@ def load_task(name: str, count: int) -> Task:
     if name == "substructure":
         rings = SubstructureMocks(SubstructureRecipe.preset("paper"), seed=0)
         scenes = [rings.scene(index) for index in range(count)]
-        return Task(scenes, 0.05, rings.blur, rings.sampling, Sampling(2, 4, 0.3), sky=100)
+        converged = Sampling(2, 4, 0.3)
+        return Task(scenes, 0.05, rings.blur, airy_kernel(5), rings.sampling, converged, sky=100)
     recipe = FinderRecipe.preset("paper", load_instrument("kids"), ("r",))
     arcs = ArcMocks(recipe.changed({"lens.field_variance": 0}), seed=0)
     blur = blur_for(recipe, np.array(0.68), recipe.psf_reach(0.68))
     scenes = [arcs.draw(index)[0] for index in range(count)]
-    return Task(scenes, 0.2, blur, arcs.sampling, Sampling(2, 14, 0.2), sky=4000)
+    kernel = moffat_kernel(without_pixel(np.array(0.68 / 0.2)), blur.margin)
+    return Task(scenes, 0.2, blur, kernel, arcs.sampling, Sampling(2, 14, 0.2), sky=4000)
 
 
 def as_points(scene: Scene, count: int) -> Scene:
@@ -105,6 +126,7 @@ def main() -> None:
     parser.add_argument("--bar", choices=["pooled", "each"], default="pooled")
     parser.add_argument("--scenes", type=int, default=300, help="for choosing the peers' setting")
     parser.add_argument("--timed", type=int, default=30, help="how many of those are timed")
+    parser.add_argument("--rounds", type=int, default=5, help="how often they are timed")
     options = parser.parse_args()
     os.environ["JAX_PLATFORMS"] = "cpu"
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
@@ -118,16 +140,20 @@ def main() -> None:
 
     def finished_rate(make: Callable[[Scene], np.ndarray]) -> float:
         start, made = time.process_time(), 0
-        while time.process_time() - start < 1.5:
-            made += len([make(scene) for scene in timed])
+        while time.process_time() - start < 0.5:
+            for scene in timed:
+                make(scene)
+            made += len(timed)
         return made / (time.process_time() - start)
 
-    def rate(draw: Callable[[Scene], np.ndarray]) -> float:
-        return finished_rate(lambda scene: observe(task.expected(draw(scene)), task.sky, rng))
+    def rate(draw: Callable[[Scene], np.ndarray], finish: Callable = task.finished) -> float:
+        return finished_rate(lambda scene: finish(draw(scene), rng))
 
     side = size * subdivision
     axis = (np.arange(side) - (side - 1) / 2) * task.pixel_scale / subdivision
-    print(f"{'':14}{'mocks/s':>10}{'ours/s':>10}{'ratio':>8}", flush=True)
+    print(
+        f"{'':14}{'mocks/s':>10}{'ours/s':>10}{'ratio':>8}{'plainly':>10}{'ratio':>8}", flush=True
+    )
     for name in options.peers:
         shade = PEERS[name](np.tile(axis, side), np.repeat(axis, side))
 
@@ -140,12 +166,17 @@ def main() -> None:
             same = render(as_points(scene, points), size, task.pixel_scale, Sampling(subdivision))
             if task.accuracy(draw(scene), task.expected(same)) < BAR:
                 raise SystemExit(f"{name} does not render the same scene as lenstune.")
-        # Ours is timed beside each peer, so that both meet the same load.
-        theirs, ours = rate(draw), rate(task.ours)
-        print(f"{name:14}{theirs:10.1f}{ours:10.1f}{ours / theirs:8.1f}", flush=True)
+        # Ours takes turns with each peer, so that both meet the same load.
+        turns = (draw, task.finished), (task.ours, task.finished), (draw, task.finished_plainly)
+        theirs, ours, plain = np.mean([[rate(*t) for t in turns] for _ in range(options.rounds)], 0)
+        print(
+            f"{name:14}{theirs:10.1f}{ours:10.1f}{ours / theirs:8.1f}"
+            f"{plain:10.1f}{ours / plain:8.1f}",
+            flush=True,
+        )
     if options.task == "substructure" and "lenstronomy" in options.peers:
-        simulate = lenstronomy_simulator(150, task.pixel_scale, airy_kernel(5).astype(float))
-        theirs = max(finished_rate(lambda s: simulate(as_points(s, 25))) for _ in range(2))
+        simulate = lenstronomy_simulator(150, task.pixel_scale, task.kernel.astype(float))
+        theirs = max(finished_rate(lambda s: simulate(as_points(s, 25))) for _ in range(5))
         print(f"lenstronomy's own simulator, with no oversampling: {theirs:.1f} mocks/s")
 
 

@@ -4,6 +4,7 @@ from astropy.modeling.models import AiryDisk2D
 from scipy.signal import convolve2d
 
 from lenstune.lensing.psf import Blur, airy_kernel, measure_fwhm, moffat_kernel
+from lenstune.lensing.symmetric_blur import SymmetricBlur
 
 
 def test_the_airy_kernel_is_astropys():
@@ -23,6 +24,24 @@ def test_blur_is_a_convolution_with_no_wrap_around_and_no_dark_rim():
     rng = np.random.default_rng(0)
     kernel, image = rng.random((7, 7), np.float32), rng.random((37, 37), np.float32)
     assert Blur(kernel, 31)(image) == pytest.approx(convolve2d(image, kernel, "valid"), rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("size", "margin"), [(8, 0), (9, 2), (16, 4), (31, 3), (48, 12), (101, 9), (150, 13), (12, 20)]
+)
+def test_a_mirrored_kernel_blurs_as_any_other_does(size, margin):
+    rng = np.random.default_rng(size)
+    kernels = rng.random((2, 2 * margin + 1, 2 * margin + 1), np.float32)
+    kernels = kernels + kernels[:, ::-1]
+    images = rng.random((3, 1, size + 2 * margin, size + 2 * margin), np.float32)
+    exact = [[convolve2d(image, kernel, "valid") for kernel in kernels] for (image,) in images]
+    assert SymmetricBlur.accepts(kernels, size)
+    np.testing.assert_allclose(Blur(kernels, size)(images), exact, atol=1e-5 * np.max(exact))
+
+
+def test_an_image_without_its_margin_is_refused():
+    with pytest.raises(ValueError, match="176 px"):
+        Blur(airy_kernel(5.0), 150)(np.zeros((150, 150), np.float32))
 
 
 def test_dropping_negligible_frequencies_changes_a_ring_by_under_a_thousandth():

@@ -94,7 +94,15 @@ def test_caustics_reach_their_known_cusps():
     assert caustic_radius(Halo(2.0, 0.5, 0.3)) == pytest.approx(cusp, rel=2e-3)
 
 
-@pytest.mark.parametrize("sampling", [Sampling(2, 3), Sampling(1, 2, blocks=True)])
+@pytest.mark.parametrize("size", [40, 42, 43])
+def test_blocks_leave_the_light_in_its_place(size):
+    scene = Scene((Sersic(0.3, -0.2, 0.5, 0.6, 1.0, 1.0, 1.0),))
+    blocks, plain = (render(scene, size, 0.1, Sampling(1, 3, 0.3, b)) for b in ((0.2, 0.1), ()))
+    assert blocks == pytest.approx(plain, abs=0.02 * float(plain.max()))
+    assert blocks.sum() == pytest.approx(plain.sum(), rel=0.005)
+
+
+@pytest.mark.parametrize("sampling", [Sampling(2, 3), Sampling(1, 2, blocks=(0.5, 0.3))])
 def test_cells_cover_every_pixel_once(sampling):
     x, _, area, pixels = np.hstack(
         list(cells(Scene((dot(0.2, 0, 0.3),), Halo(1)), 40, 0.1, sampling))

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lenstune.lensing.vector_math import atan2, exp, log
+from lenstune.lensing.vector_math import atan2, exp2, log
 
 coordinates = st.floats(-1024, 1024, width=32, allow_subnormal=False).filter(
     lambda v: abs(v) > 1e-9
@@ -11,9 +11,11 @@ coordinates = st.floats(-1024, 1024, width=32, allow_subnormal=False).filter(
 
 
 def test_exp_and_log_match_the_c_library():
-    powers = np.linspace(-59, 80, 2001, dtype=np.float32)
-    assert [exp(x) for x in powers] == pytest.approx(np.exp(powers.astype(float)), rel=4e-7, abs=0)
-    values = np.exp(powers)
+    powers = np.linspace(-85, 115, 2001, dtype=np.float32)
+    assert [exp2(x) for x in powers] == pytest.approx(
+        np.exp2(powers.astype(float)), rel=4e-7, abs=0
+    )
+    values = np.exp2(powers)
     assert [log(x) for x in values] == pytest.approx(
         np.log(values.astype(float)), rel=2e-7, abs=2e-7
     )

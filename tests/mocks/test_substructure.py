@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 
 from lenstune.errors import UserError
+from lenstune.lensing.psf import Blur, airy_kernel
 from lenstune.lensing.ray_tracing import Sampling, render
 from lenstune.lensing.scene import Halo, LineMass, Scene, Sersic
 from lenstune.mocks.substructure import SubstructureMocks, SubstructureRecipe
@@ -115,6 +116,28 @@ def test_default_sampling_is_within_a_third_of_the_noise(preset):
                 20,
             )
             for sampling in (mocks.sampling, Sampling(round(recipe.pixel_scale / 0.0125), 2))
+        )
+        wrong.append(np.abs(default - converged) > np.sqrt(converged + sky) / 3)
+    assert np.mean(wrong) < 1e-3
+
+
+@pytest.mark.parametrize("preset", ["quick", "paper"])
+@pytest.mark.parametrize(
+    "changes",
+    [{"galaxy.sersic_index": [3, 5], "galaxy.radius": [0.1, 0.3]}, {"source.snr": 200}],
+    ids=["cusps", "deep"],
+)
+def test_sampling_keeps_up_with_harder_priors(preset, changes):
+    recipe = SubstructureRecipe.preset(preset).changed(changes)
+    mocks, wrong = SubstructureMocks(recipe, seed=0), []
+    exact = Blur(airy_kernel(recipe.psf_first_zero / recipe.pixel_scale), recipe.size)
+    for scene in map(mocks.scene, range(12)):
+        (default, sky), (converged, _) = (
+            mocks.exposure(
+                blur(render(scene, blur.padded_size, recipe.pixel_scale, sampling)),
+                recipe.source.snr[1],
+            )
+            for blur, sampling in ((mocks.blur, mocks.sampling), (exact, Sampling(3, 9, 0.1)))
         )
         wrong.append(np.abs(default - converged) > np.sqrt(converged + sky) / 3)
     assert np.mean(wrong) < 1e-3

@@ -10,11 +10,12 @@ import math
 import numpy as np
 
 from lenstune.lensing.scene import FIELD_PERIOD
-from lenstune.lensing.vector_math import atan2, compiled, f32, log
+from lenstune.lensing.vector_math import atan2, compiled, f32, inlined, log
 
 __all__ = ["through_field", "through_halo", "through_line", "through_points"]
 
 Rays = tuple[np.ndarray, np.ndarray, np.ndarray]
+Triple = tuple[float, float, float]
 
 # In arcsec squared. It keeps a ray that hits a singularity finite, and moves no other.
 _SOFTENING = 1e-14
@@ -58,14 +59,33 @@ def through_halo(x: np.ndarray, y: np.ndarray, rays: Rays, halo: np.ndarray) -> 
 def through_points(x: np.ndarray, y: np.ndarray, rays: Rays, points: np.ndarray) -> None:
     """alpha = theta_E^2 d / |d|^2 for each point mass, where d is the offset from it."""
     source_x, source_y, stretch = rays
-    for k in range(len(points)):
-        x0, y0, mass = f32(points[k, 0]), f32(points[k, 1]), f32(points[k, 2] ** 2)
+    # Four at a time, since storing the rays costs as much as deflecting them.
+    for k in range(0, len(points), 4):
+        a, b = _point(points, k), _point(points, k + 1)
+        c, d = _point(points, k + 2), _point(points, k + 3)
         for i in range(len(x)):
-            dx, dy = x[i] - x0, y[i] - y0
-            pull = mass / (dx * dx + (dy * dy + f32(_SOFTENING)))
-            source_x[i] -= pull * dx
-            source_y[i] -= pull * dy
-            stretch[i] += pull
+            ray = _past_pair(x[i], y[i], (source_x[i], source_y[i], stretch[i]), a, b)
+            source_x[i], source_y[i], stretch[i] = _past_pair(x[i], y[i], ray, c, d)
+
+
+@inlined
+def _point(points: np.ndarray, k: int) -> Triple:
+    """x, y and theta_E^2. Past the last point comes one with no mass."""
+    if k >= len(points):
+        return f32(0), f32(0), f32(0)
+    return f32(points[k, 0]), f32(points[k, 1]), f32(points[k, 2] ** 2)
+
+
+@inlined
+def _past_pair(x: float, y: float, ray: Triple, a: Triple, b: Triple) -> Triple:
+    ax, ay, bx, by = x - a[0], y - a[1], x - b[0], y - b[1]
+    from_a, from_b = ax * ax + (ay * ay + f32(_SOFTENING)), bx * bx + (by * by + f32(_SOFTENING))
+    pull_a, pull_b = a[2] / from_a, b[2] / from_b
+    return (
+        ray[0] - pull_a * ax - pull_b * bx,
+        ray[1] - pull_a * ay - pull_b * by,
+        ray[2] + pull_a + pull_b,
+    )
 
 
 @compiled
@@ -80,17 +100,25 @@ def through_line(x: np.ndarray, y: np.ndarray, rays: Rays, line: np.ndarray, cel
     cos, sin = f32(math.cos(line[3])), f32(math.sin(line[3]))
     mass, density = f32(line[4] ** 2), f32(line[4] ** 2 / line[2])
     near, jump = f32(0.71 * cell), f32(2 * np.pi * density / cell)
+    # Short loops, as for the light. `dot` and `cross` are products of the offsets from the ends.
+    scratch = np.empty((3, len(x)), np.float32)
+    along, dot, cross = scratch[0], scratch[1], scratch[2]
     for i in range(len(x)):
         dx, dy = x[i] - x0, y[i] - y0
         u, v = cos * dx + sin * dy, cos * dy - sin * dx
         behind = (u + half) * (u + half) + v * v + f32(_SOFTENING)
         ahead = (u - half) * (u - half) + v * v + f32(_SOFTENING)
-        along = density * f32(0.5) * log(behind / ahead)
-        across = density * atan2(f32(2) * half * v, (u + half) * (u - half) + v * v)
-        source_x[i] -= cos * along - sin * across
-        source_y[i] -= sin * along + cos * across
+        along[i] = behind / ahead
+        dot[i], cross[i] = (u + half) * (u - half) + v * v, f32(2) * half * v
         torn = (abs(v) < near) & (abs(u) < half + near)
         stretch[i] += mass / np.sqrt(behind * ahead) + (jump if torn else f32(0))
+    for i in range(len(x)):
+        along[i] = density * f32(0.5) * log(along[i])
+    for i in range(len(x)):
+        cross[i] = density * atan2(cross[i], dot[i])
+    for i in range(len(x)):
+        source_x[i] -= cos * along[i] - sin * cross[i]
+        source_y[i] -= sin * along[i] + cos * cross[i]
 
 
 @compiled

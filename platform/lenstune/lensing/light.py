@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from lenstune.lensing.vector_math import compiled, exp, f32, log, minimum
+from lenstune.lensing.vector_math import compiled, exp2, f32, log, minimum
 
 __all__ = ["add_sersic", "profile_terms", "sersic_b", "sersic_peak"]
 
@@ -32,7 +32,9 @@ def profile_terms(sources: np.ndarray) -> np.ndarray:
         row = terms[k]
         row[0], row[1] = x, y
         row[2], row[3], row[4], row[5] = cos * root, sin * root, -sin / root, cos / root
-        row[6], row[7], row[8] = 0.5 / n, sersic_b(n), sersic_peak(flux, radius, n)
+        # Both exponents are for powers of two.
+        row[6], row[7] = 0.5 / n / math.log(2), sersic_b(n) / math.log(2)
+        row[8] = sersic_peak(flux, radius, n)
         # Within 0.1 R / n^1.5 the profile is either flat or holds about 1% of the light.
         row[9], row[10] = q * radius**2, 0.01 / n**3
     return terms
@@ -58,6 +60,6 @@ def add_sersic(
     for i in range(len(x)):
         scratch[i] = power * log(scratch[i])
     for i in range(len(x)):
-        scratch[i] = -b * exp(scratch[i])
+        scratch[i] = -b * exp2(scratch[i])
     for i in range(len(x)):
-        brightness[i] += peak * exp(scratch[i])
+        brightness[i] += peak * exp2(scratch[i])

@@ -9,6 +9,8 @@ import math
 import numpy as np
 from scipy import fft, ndimage, special
 
+from lenstune.lensing.symmetric_blur import SymmetricBlur
+
 __all__ = [
     "Blur",
     "airy_kernel",
@@ -69,18 +71,28 @@ class Blur:
     def __init__(self, kernels: np.ndarray, size: int, negligible: float = 0.0) -> None:
         self.margin = kernels.shape[-1] // 2
         self.padded_size = size + 2 * self.margin
-        self._side = fft.next_fast_len(self.padded_size, real=True)
-        self._transfer = fft.fft(fft.rfft(kernels, self._side), self._side, axis=-2)
-        if negligible:
-            passed = np.abs(self._transfer).reshape(-1, self._side // 2 + 1).max(axis=0)
-            width = np.flatnonzero(passed > negligible)[-1] + 1
-            self._transfer = np.ascontiguousarray(self._transfer[..., :width])
+        self._convolve = (
+            SymmetricBlur(kernels, size, negligible)
+            if SymmetricBlur.accepts(kernels, size)
+            else _AnyBlur(kernels, size)
+        )
 
     def __call__(self, images: np.ndarray) -> np.ndarray:
-        kept, width = slice(2 * self.margin, self.padded_size), self._transfer.shape[-1]
-        spectrum = fft.fft(fft.rfft(images, self._side)[..., :width], self._side, axis=-2)
-        columns = fft.ifft(spectrum * self._transfer, axis=-2, overwrite_x=True)
-        return fft.irfft(columns[..., kept, :], self._side)[..., kept]
+        if images.shape[-2:] != (self.padded_size, self.padded_size):
+            raise ValueError(f"images of {images.shape} are not {self.padded_size} px a side")
+        return self._convolve(images)
+
+
+class _AnyBlur:
+    def __init__(self, kernels: np.ndarray, size: int) -> None:
+        start = kernels.shape[-1] // 2 * 2
+        self._kept = slice(start, start + size)
+        self._shape = (fft.next_fast_len(start + size, real=True),) * 2
+        self._transfer = fft.rfft2(kernels, self._shape)
+
+    def __call__(self, images: np.ndarray) -> np.ndarray:
+        spectrum = fft.rfft2(images, self._shape) * self._transfer
+        return fft.irfft2(spectrum, self._shape)[..., self._kept, self._kept]
 
 
 def _radii(reach: int) -> np.ndarray:

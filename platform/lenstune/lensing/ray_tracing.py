@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import lru_cache, reduce
-from itertools import product
+from itertools import chain, product
 from typing import NamedTuple
 
 import numpy as np
@@ -25,25 +25,25 @@ class Sampling(NamedTuple):
     `coarseness` times the length over which the light changes there. That length shrinks toward
     the centre of every profile, so a cusp or a blob far smaller than a pixel is found and summed.
 
-    With `blocks`, the first cells are 2 × 2 pixels, and one that is fine enough shares its flux
-    among them. The steps that this leaves vanish under a PSF several pixels wide.
+    `blocks` holds a coarseness for cells of 2 × 2 pixels, then of 4 × 4, and so on. The widest
+    come first, and one that is fine enough shares its flux among its pixels. The steps that this
+    leaves must vanish under the PSF.
     """
 
     subdivision: int = 1
     depth: int = 0
     coarseness: float = 0.5
-    blocks: bool = False
+    blocks: tuple[float, ...] = ()
 
 
 def render(scene: Scene, size: int, pixel_scale: float, sampling: Sampling) -> np.ndarray:
     """A float32 image of (size, size), in the units of the sources' `flux`."""
     arrays, cell = _as_arrays(scene), pixel_scale / sampling.subdivision
-    if _in_blocks(size, sampling):
-        x, y = _pixel_centres(size // 2, 2 * pixel_scale)
-        flux, coarse = _sample(x, y, 2 * pixel_scale, sampling.coarseness, arrays)
-        x, y = _quarters(x, y, coarse, pixel_scale)
-        pixels = _integrate(x, y, pixel_scale, sampling.depth, sampling.coarseness, arrays)
-        return _spread(flux.reshape(size // 2, -1), coarse, pixels)
+    if blocks := _usable_blocks(size, sampling):
+        side = size >> len(blocks)
+        x, y = _pixel_centres(side, cell := pixel_scale * size / side)
+        coarseness = np.fromiter((*blocks[::-1], sampling.coarseness), float)
+        return _from_blocks(x, y, side, cell, sampling.depth, coarseness, arrays)
     parts = (
         _integrate(x, y, cell, sampling.depth, sampling.coarseness, arrays)
         for x, y in _first_cells(size, pixel_scale, sampling.subdivision)
@@ -56,11 +56,11 @@ def cells(scene: Scene, size: int, pixel_scale: float, sampling: Sampling) -> It
     arrays = _as_arrays(scene)
     for x, y in _first_cells(size, pixel_scale, sampling.subdivision):
         cell, pixels, group = pixel_scale / sampling.subdivision, np.arange(size * size), []
-        if _in_blocks(size, sampling):
-            block_x, block_y = _pixel_centres(size // 2, 2 * pixel_scale)
-            coarse = _sample(block_x, block_y, 2 * cell, sampling.coarseness, arrays)[1]
-            block = pixels // size // 2 * (size // 2) + pixels % size // 2
-            split = np.isin(block, coarse)
+        for level, coarseness in reversed([*enumerate(_usable_blocks(size, sampling), 1)]):
+            side, width = size >> level, pixel_scale * 2**level
+            block = (pixels // size >> level) * side + (pixels % size >> level)
+            block_x, block_y = _pixel_centres(side, width)
+            split = np.isin(block, _sample(block_x, block_y, width, coarseness, arrays)[1])
             shared = [block_x[block], block_y[block], np.full(len(x), cell**2), pixels]
             group.append(np.compress(~split, shared, axis=1))
             x, y, pixels = x[split], y[split], pixels[split]
@@ -72,17 +72,19 @@ def cells(scene: Scene, size: int, pixel_scale: float, sampling: Sampling) -> It
         yield np.hstack([*group, [x, y, np.full(len(x), cell**2), pixels]])
 
 
-def _in_blocks(size: int, sampling: Sampling) -> bool:
-    return sampling.blocks and sampling.subdivision == 1 and size % 2 == 0
+def _usable_blocks(size: int, sampling: Sampling) -> tuple[float, ...]:
+    """Those of the blocks that tile the image."""
+    halvings = (size & -size).bit_length() - 1
+    return sampling.blocks[:halvings] if sampling.subdivision == 1 else ()
 
 
 def _as_arrays(scene: Scene) -> tuple[np.ndarray, ...]:
     return (
-        np.array(scene.halo, dtype=float),
+        np.fromiter(scene.halo, float),
         np.ascontiguousarray(scene.points, dtype=float),
-        np.array(scene.lines, dtype=float).reshape(-1, len(LineMass._fields)),
+        np.fromiter(chain(*scene.lines), float).reshape(-1, len(LineMass._fields)),
         scene.random_field,
-        profile_terms(np.array(scene.sources, dtype=float).reshape(-1, len(Sersic._fields))),
+        profile_terms(np.fromiter(chain(*scene.sources), float).reshape(-1, len(Sersic._fields))),
     )
 
 
@@ -135,19 +137,47 @@ def _integrate(
 
 
 @compiled
-def _spread(blocks: np.ndarray, split: np.ndarray, pixels: np.ndarray) -> np.ndarray:
-    """An image from the flux of 2 × 2 `blocks`, and the four `pixels` of each that was `split`."""
-    side = len(blocks)
-    image = np.empty((2 * side, 2 * side), np.float32)
-    for row in range(2 * side):
-        line, fluxes = image[row], blocks[row // 2]
-        for column in range(side):
-            line[2 * column] = line[2 * column + 1] = fluxes[column] * f32(0.25)
-    for k in range(len(split)):
-        row, column = int(split[k] // side), int(split[k] % side)
-        for corner in range(4):
-            image[2 * row + corner // 2, 2 * column + corner % 2] = pixels[4 * k + corner]
+def _from_blocks(
+    x: np.ndarray,
+    y: np.ndarray,
+    side: int,
+    cell: float,
+    depth: int,
+    coarseness: np.ndarray,
+    arrays: tuple[np.ndarray, ...],
+) -> np.ndarray:
+    """An image that starts as `side` squared blocks, with a `coarseness` for each width in turn."""
+    flux, split = _sample(x, y, cell, coarseness[0], arrays)
+    image = flux.reshape(side, side)
+    for level in range(1, len(coarseness)):
+        image, cell = _doubled(image), cell / 2
+        x, y = _quarters(x, y, split, cell)
+        if level < len(coarseness) - 1:
+            flux, split = _sample(x, y, cell, coarseness[level], arrays)
+        else:
+            flux = _integrate(x, y, cell, depth, coarseness[level], arrays)
+        per_arcsec, middle = f32(1 / cell), f32(len(image) / 2)
+        for k in range(len(flux) // 4):
+            row, column = int(y[4 * k] * per_arcsec + middle), int(x[4 * k] * per_arcsec + middle)
+            corners = flux[4 * k], flux[4 * k + 1], flux[4 * k + 2], flux[4 * k + 3]
+            for corner in range(4):
+                place = np.uint64(row + corner // 2), np.uint64(column + corner % 2)
+                image[place] = corners[corner]
     return image
+
+
+@compiled
+def _doubled(image: np.ndarray) -> np.ndarray:
+    """Each pixel's flux shared among four."""
+    side = len(image)
+    doubled = np.empty((2 * side, 2 * side), np.float32)
+    for row in range(side):
+        fluxes, lower, upper = image[row], doubled[2 * row], doubled[2 * row + 1]
+        for column in range(side):
+            share = fluxes[column] * f32(0.25)
+            lower[2 * column] = lower[2 * column + 1] = share
+            upper[2 * column] = upper[2 * column + 1] = share
+    return doubled
 
 
 @compiled
@@ -155,12 +185,14 @@ def _quarters(
     x: np.ndarray, y: np.ndarray, chosen: np.ndarray, cell: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """The centres of the four cells of side `cell` that make up each chosen one."""
-    new_x, new_y = np.empty(4 * len(chosen), np.float32), np.empty(4 * len(chosen), np.float32)
+    new_x, new_y = np.empty((len(chosen), 4), np.float32), np.empty((len(chosen), 4), np.float32)
+    step = f32(cell / 2)
     for k in range(len(chosen)):
-        for corner in range(4):
-            new_x[4 * k + corner] = x[chosen[k]] + f32((corner % 2 - 0.5) * cell)
-            new_y[4 * k + corner] = y[chosen[k]] + f32((corner // 2 - 0.5) * cell)
-    return new_x, new_y
+        left, right = x[chosen[k]] - step, x[chosen[k]] + step
+        low, high = y[chosen[k]] - step, y[chosen[k]] + step
+        new_x[k, 0], new_x[k, 1], new_x[k, 2], new_x[k, 3] = left, right, left, right
+        new_y[k, 0], new_y[k, 1], new_y[k, 2], new_y[k, 3] = low, low, high, high
+    return new_x.reshape(-1), new_y.reshape(-1)
 
 
 @compiled
@@ -173,8 +205,9 @@ def _sample(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each cell's flux by its central ray, and the indices of those that are too coarse."""
     halo, points, lines, field, light = arrays
-    flux, coarse, count = np.zeros(len(x), np.float32), np.empty(len(x), np.uint32), 0
-    scratch = np.empty((5, _CHUNK), np.float32)
+    flux, coarse, count = np.zeros(len(x), np.float32), np.empty(len(x) + 1, np.uint32), 0
+    scratch, flags = np.empty((5, _CHUNK), np.float32), np.empty(_CHUNK + 8, np.uint8)
+    groups = flags.view(np.uint64)
     area, limit = f32(cell * cell), f32((cell / coarseness) ** 2)
     for start in range(0, len(x), _CHUNK):
         stop = min(start + _CHUNK, len(x))
@@ -197,9 +230,12 @@ def _sample(
             add_sersic(source_x, source_y, light[k], brightness, detail, scratch[4][:n])
         for i in range(n):
             brightness[i] *= area
-            detail[i] -= limit * stretch[i] * stretch[i]
-        for i in range(n):
-            if detail[i] < 0:
-                coarse[count] = start + i
-                count += 1
+            flags[i] = detail[i] < limit * stretch[i] * stretch[i]
+        flags[n : n + 8] = 0
+        # Coarse cells come in runs, so most groups of eight have none and are passed at a glance.
+        for group in range((n + 7) // 8):
+            if groups[group]:
+                for i in range(8 * group, 8 * group + 8):
+                    coarse[np.uint64(count)] = start + i
+                    count += flags[np.uint64(i)]
     return flux, coarse[:count]

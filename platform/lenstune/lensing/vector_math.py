@@ -1,6 +1,7 @@
-"""float32 exp, log and atan2 that the compiler can vectorise, each good to about 2e-7.
+"""float32 exp2, log and atan2 that the compiler can vectorise, each good to about 2e-7.
 
-A loop that calls the C library's versions runs one element at a time, eight times slower.
+The polynomials are Chebyshev fits. A loop that calls the C library's versions runs one element
+at a time, eight times slower.
 """
 
 from typing import Any
@@ -10,18 +11,18 @@ from llvmlite import ir
 from numba import njit, types
 from numba.extending import intrinsic
 
-__all__ = ["atan2", "compiled", "exp", "f32", "log", "minimum"]
+__all__ = ["atan2", "compiled", "exp2", "f32", "inlined", "log", "minimum", "primitive"]
 
 f32: Any = np.float32
 
 # No approximate reciprocals: they differ between makes of processor.
 _FLAGS = {"contract", "nnan", "ninf", "nsz"}
 compiled: Any = njit(cache=True, fastmath=_FLAGS, error_model="numpy")
-_inlined: Any = njit(fastmath=_FLAGS, error_model="numpy", forceinline=True)
-_intrinsic: Any = intrinsic
+inlined: Any = njit(fastmath=_FLAGS, error_model="numpy", forceinline=True)
+primitive: Any = intrinsic
 
 
-@_intrinsic
+@primitive
 def _bits(typing_context: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.bitcast(arguments[0], context.get_value_type(types.int32))
@@ -29,7 +30,7 @@ def _bits(typing_context: Any, value: Any) -> Any:
     return types.int32(types.float32), emit
 
 
-@_intrinsic
+@primitive
 def _from_bits(typing_context: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.bitcast(arguments[0], context.get_value_type(types.float32))
@@ -37,7 +38,7 @@ def _from_bits(typing_context: Any, value: Any) -> Any:
     return types.float32(types.int32), emit
 
 
-@_intrinsic
+@primitive
 def minimum(typing_context: Any, first: Any, second: Any) -> Any:
     """`a[i] = min(a[i], b)` compiles to a masked store, which is very slow on AMD processors."""
 
@@ -51,29 +52,29 @@ def minimum(typing_context: Any, first: Any, second: Any) -> Any:
     return types.float32(types.float32, types.float32), emit
 
 
-@_inlined
-def exp(x: float) -> float:
-    """For x below 88. It stops falling at e^-60, before products turn subnormal and slow."""
-    x = max(x, f32(-60))
-    power = np.floor(x * f32(1.44269504) + f32(0.5))
-    r = x - power * f32(0.693359375) + power * f32(2.12194440e-4)
-    series = f32(1 / 24) + r * (f32(1 / 120) + r * f32(1 / 720))
-    series = f32(1) + r * (f32(1) + r * (f32(1 / 2) + r * (f32(1 / 6) + r * series)))
-    return series * _from_bits(np.int32((np.int32(power) + 127) << 23))
+@inlined
+def exp2(x: float) -> float:
+    """For x below 127. It stops falling at 2^-86, before products turn subnormal and slow."""
+    x = max(x, f32(-86))
+    power = np.floor(x)
+    r = x - power
+    series = f32(0.0558603371) + r * (f32(0.00894959042) + r * f32(0.00189375406))
+    series = f32(0.999999898) + r * (f32(0.69315449) + r * (f32(0.240141818) + r * series))
+    return _from_bits(np.int32(_bits(series) + np.int32(np.int32(power) << 23)))
 
 
-@_inlined
+@inlined
 def log(x: float) -> float:
     """For positive x, as 2^k m with m near 1, and ln m = 2 atanh((m - 1) / (m + 1))."""
     power = np.int32(np.int32(_bits(x) - 0x3F3504F3) >> 23)
     mantissa = _from_bits(np.int32(_bits(x) - (power << 23)))
     s = (mantissa - f32(1)) / (mantissa + f32(1))
     t = s * s
-    series = f32(2) + t * (f32(2 / 3) + t * (f32(2 / 5) + t * f32(2 / 7)))
+    series = f32(2.00000024) + t * (f32(0.66652264) + t * f32(0.412950333))
     return s * series + f32(power) * f32(0.69314718)
 
 
-@_inlined
+@inlined
 def atan2(y: float, x: float) -> float:
     small, large = min(abs(x), abs(y)), max(abs(x), abs(y), f32(1e-30))
     # Beyond tan(pi / 8) the series is taken about pi / 4.

@@ -39,6 +39,8 @@ CLASSES = ("none", "subhalos", "vortex")
 # S/N and sky are stated for a pixel of this side in arcsec, so every grid sees the same exposure.
 REFERENCE_PIXEL = 0.05
 
+# Deeper cells are too small for float32 to tell apart.
+_MAX_DEPTH = 12
 _TURN = (0.0, 2 * math.pi)
 
 type Redshifts = Range[Annotated[float, Field(gt=0, le=MAX_REDSHIFT)]]
@@ -128,6 +130,10 @@ class SubstructureRecipe(Settings):
         return cls(domain=domain, size=size, pixel_scale=pixel_scale)
 
     @property
+    def domain_priors(self) -> DomainPriors:
+        return self.source if self.domain == "source" else self.target
+
+    @property
     def grid(self) -> Grid:
         return Grid(bands=("r",), size=self.size, pixel_scale=self.pixel_scale)
 
@@ -152,18 +158,19 @@ class SubstructureMocks:
 
     def __init__(self, recipe: SubstructureRecipe, seed: int) -> None:
         self.recipe, self.seed = recipe, seed
-        first_zero, binning = (
-            recipe.psf_first_zero / recipe.pixel_scale,
-            recipe.pixel_scale / REFERENCE_PIXEL,
+        self.blur = Blur(
+            airy_kernel(recipe.psf_first_zero / recipe.pixel_scale),
+            recipe.size,
+            negligible=2e-3 / _excess_snr(recipe) ** 2,
         )
-        self.blur = Blur(airy_kernel(first_zero), recipe.size, negligible=2e-3)
-        # Larger pixels have a higher S/N, so they need finer sampling to stay below the noise.
-        self.sampling = Sampling(
-            depth=max(1, round(math.log2(binning)) + 2),
-            coarseness=0.6 / max(binning, 1) ** 0.5,
-            blocks=first_zero > 4.8,
-        )
-        self._pixel_area = binning**2
+        self.sampling = _sampling(recipe)
+        self._pixel_area = (recipe.pixel_scale / REFERENCE_PIXEL) ** 2
+        self._stream = Stream.SOURCE_DOMAIN if recipe.domain == "source" else Stream.TARGET_DOMAIN
+        domain, halo, galaxy = recipe.domain_priors, recipe.halo, recipe.galaxy
+        ranges = [domain.lens_redshift, domain.source_redshift, domain.snr]
+        ranges += [halo.axis_ratio, _TURN, halo.shear, _TURN, galaxy.offset, _TURN]
+        ranges += [galaxy.radius, galaxy.axis_ratio, _TURN, galaxy.sersic_index]
+        self._lows, self._spans = np.array(ranges)[:, 0], np.ptp(ranges, axis=1)
         self._render = renderer(recipe.engine)
 
     def __call__(self, indices: Sequence[int]) -> Stamps:
@@ -181,41 +188,41 @@ class SubstructureMocks:
 
     def exposure(self, blurred: np.ndarray, snr: float) -> tuple[np.ndarray, float]:
         """The expected electrons of an image whose peak has this S/N, and those of the sky."""
+        gain, sky = self._gain_and_sky(blurred, snr)
+        return blurred * np.float32(gain), sky
+
+    def _finish(self, sharp: np.ndarray, snr: float, rng: np.random.Generator) -> np.ndarray:
+        """A rendered image with the PSF and noise."""
+        blurred = self.blur(sharp)
+        gain, sky = self._gain_and_sky(blurred, snr)
+        return observe(blurred, sky, rng, gain)
+
+    def _gain_and_sky(self, blurred: np.ndarray, snr: float) -> tuple[float, float]:
         sky = self.recipe.sky_electrons
         peak = electrons_for_snr(snr, sky) * self._pixel_area
-        return blurred * np.float32(peak / blurred.max()), sky * self._pixel_area
+        return peak / float(blurred.max()), sky * self._pixel_area
 
     def _make(
         self, indices: Sequence[int], strength: float
     ) -> tuple[np.ndarray, list[dict[str, Any]]]:
-        pixels, rows = (
-            np.empty((len(indices), 1, self.recipe.size, self.recipe.size), np.float32),
-            [],
-        )
-        for place, index in enumerate(indices):
-            scene, row, rng = self._draw(index, strength)
-            sharp = self._render(
-                scene, self.blur.padded_size, self.recipe.pixel_scale, self.sampling
-            )
-            pixels[place, 0] = observe(*self.exposure(self.blur(sharp), row["snr"]), rng)
-            rows.append(row)
-        return pixels, rows
+        pixels = np.empty((len(indices), 1, self.recipe.size, self.recipe.size), np.float32)
+        # All are drawn first, because rendering evicts the interpreter from the processor's caches.
+        drawn = [self._draw(index, strength) for index in indices]
+        size, pixel_scale = self.blur.padded_size, self.recipe.pixel_scale
+        for place, (scene, row, rng) in enumerate(drawn):
+            sharp = self._render(scene, size, pixel_scale, self.sampling)
+            pixels[place, 0] = self._finish(sharp, row["snr"], rng)
+        return pixels, [row for _, row, _ in drawn]
 
     def _draw(
         self, index: int, strength: float
     ) -> tuple[Scene, dict[str, Any], np.random.Generator]:
         recipe, kind = self.recipe, CLASSES[index % len(CLASSES)]
-        domain, stream = (
-            (recipe.source, Stream.SOURCE_DOMAIN)
-            if recipe.domain == "source"
-            else (recipe.target, Stream.TARGET_DOMAIN)
-        )
-        rng = random_stream(self.seed, stream, index)
-        row: dict[str, Any] = {name: uniform(rng, ends) for name, ends in domain}
-        ring = einstein_radius(recipe.halo.mass, row["lens_redshift"], row["source_redshift"])
-        shape = [uniform(rng, ends) for ends in (recipe.halo.axis_ratio, _TURN)]
-        shear = [uniform(rng, ends) for ends in (recipe.halo.shear, _TURN)]
-        galaxy = _draw_galaxy(recipe.galaxy, rng)
+        rng = random_stream(self.seed, self._stream, index)
+        drawn = (self._lows + self._spans * rng.random(len(self._lows))).tolist()
+        (lens, source, snr), shape, (offset, bearing, *light) = drawn[:3], drawn[3:7], drawn[7:]
+        ring = einstein_radius(recipe.halo.mass, lens, source)
+        galaxy = Sersic._make((offset * math.cos(bearing), offset * math.sin(bearing), *light, 1.0))
 
         fraction, points, masses, vortex = 0.0, np.empty((0, 3)), np.empty(0), None
         if kind == "subhalos":
@@ -233,23 +240,38 @@ class SubstructureMocks:
             )
 
         # An isothermal halo's mass within a fixed radius is proportional to its Einstein radius.
-        halo = Halo(ring * (1 - fraction), *shape, *shear)
+        halo = Halo(ring * (1 - fraction), *shape)
         scene = Scene((galaxy,), halo, points, (vortex,) if vortex else ())
+        row: dict[str, Any] = {"lens_redshift": lens, "source_redshift": source, "snr": snr}
         row |= {"einstein_radius": ring, "mass_fraction": fraction, "scene": scene, "mass": masses}
         return scene, row, rng
 
 
-def _draw_galaxy(priors: GalaxyPriors, rng: np.random.Generator) -> Sersic:
-    offset, bearing = uniform(rng, priors.offset), uniform(rng, _TURN)
-    return Sersic(
-        x=offset * math.cos(bearing),
-        y=offset * math.sin(bearing),
-        radius=uniform(rng, priors.radius),
-        axis_ratio=uniform(rng, priors.axis_ratio),
-        angle=uniform(rng, _TURN),
-        sersic_index=uniform(rng, priors.sersic_index),
-        flux=1.0,
+def _sampling(recipe: SubstructureRecipe) -> Sampling:
+    """Finer for whatever lifts errors above the noise: wide pixels, a high S/N or a sharp cusp."""
+    binning, snr = recipe.pixel_scale / REFERENCE_PIXEL, _excess_snr(recipe)
+    cusp = max(1, _core(GalaxyPriors()) / _core(recipe.galaxy))
+    coarseness = 0.6 / math.sqrt(max(binning, 1)) / snr
+    depth = max(1, round(math.log2(binning)) + 2) + math.ceil(math.log2(cusp * snr))
+    wide_psf = recipe.psf_first_zero > 4.8 * recipe.pixel_scale
+    return Sampling(
+        depth=min(depth, _MAX_DEPTH),
+        coarseness=coarseness,
+        blocks=(coarseness, coarseness / 2) if wide_psf else (),
     )
+
+
+def _excess_snr(recipe: SubstructureRecipe) -> float:
+    """How far the S/N can exceed the paper's highest, for which the sampling is tuned.
+
+    The number of rays grows as its square, so it stops at ten.
+    """
+    return min(max(1, recipe.domain_priors.snr[1] / 30), 10)
+
+
+def _core(galaxy: GalaxyPriors) -> float:
+    """In proportion to the width of the sharpest centre that a galaxy can have."""
+    return galaxy.radius[0] * galaxy.axis_ratio[0] ** 0.5 / galaxy.sersic_index[1] ** 1.5
 
 
 def _draw_subhalos(
@@ -281,4 +303,4 @@ def _table(indices: Sequence[int], rows: list[dict[str, Any]]) -> Table:
     columns["subhalo_x"] = ragged([scene.points[:, 0] for scene in scenes])
     columns["subhalo_y"] = ragged([scene.points[:, 1] for scene in scenes])
     columns["subhalo_mass"] = ragged([row["mass"] for row in rows])
-    return Table(columns)
+    return Table(columns, copy=False)
