@@ -3,7 +3,8 @@
     python benchmarks/mock_scaling.py substructure|finder [--count N] [--runs pinned actors]
 
 `pinned` makes N / 10 and N mocks on one core. `actors` makes N with one actor and with two. A
-steady rate is that from the first shard to the last, so it leaves out starting Python and Ray.
+steady rate is that over the middle 60% of the shards, so it leaves out starting Python and Ray,
+and the end, when one actor has run out of work. The wall time includes everything.
 """
 
 import argparse
@@ -21,8 +22,19 @@ from lenstune import StampSet
 JOB = Path(__file__).parents[1] / "jobs" / "generate_mocks.py"
 
 
-def run(task: str, count: int, actors: int) -> tuple[float, str]:
-    """The steady rate, and a hash of the pixels."""
+def steady_rate(stamps: StampSet) -> float:
+    """The slope of the number of mocks on disk against the time."""
+    times = np.array([path.stat().st_mtime for path in sorted(stamps.path.glob("pixels-*.npy"))])
+    order = np.argsort(times)
+    made, edge = np.cumsum(np.take(stamps.manifest.shards, order)), len(times) // 5
+    middle = slice(edge, len(times) - edge)
+    if len(times) < 2:
+        return np.nan
+    return np.polyfit(times[order][middle] - times.min(), made[middle], 1)[0]
+
+
+def run(task: str, count: int, actors: int) -> tuple[float, float, str]:
+    """The steady rate, the wall time, and a hash of the pixels."""
     with tempfile.TemporaryDirectory() as folder:
         command = [
             sys.executable,
@@ -33,6 +45,7 @@ def run(task: str, count: int, actors: int) -> tuple[float, str]:
             f"--output={folder}/set",
         ]
         pin = [] if actors else ["taskset", "--cpu-list", str(max(os.sched_getaffinity(0)))]
+        os.sync()
         start = time.perf_counter()
         job = subprocess.Popen(
             [*pin, *command],
@@ -44,14 +57,13 @@ def run(task: str, count: int, actors: int) -> tuple[float, str]:
         if status:
             raise SystemExit("The command failed.")
         stamps = StampSet.open(f"{folder}/set")
-        times = [path.stat().st_mtime for path in sorted(stamps.path.glob("pixels-*.npy"))]
-        steady = (count - stamps.manifest.shards[0]) / np.ptp(times) if len(times) > 1 else np.nan
+        steady = steady_rate(stamps)
         line = f"{count:,} mocks, {actors} actors: {seconds:.1f} s, steady {steady:.0f}/s"
         if not actors:
             used = usage.ru_utime + usage.ru_stime
             line += f"; processor {used:.1f} s, {count / used:.0f}/s; {usage.ru_maxrss >> 10} MB"
         print(line, flush=True)
-        return steady, stamps.fingerprint()
+        return steady, seconds, stamps.fingerprint()
 
 
 def main() -> None:
@@ -66,8 +78,11 @@ def main() -> None:
         run(options.task, options.count // 10, actors=0)
         run(options.task, options.count, actors=0)
     if "actors" in options.runs:
-        (one, first), (two, second) = (run(options.task, options.count, n) for n in (1, 2))
-        print(f"Two actors give {two / one:.2f} times one. Identical pixels: {first == second}.")
+        one, two = (run(options.task, options.count, actors) for actors in (1, 2))
+        print(
+            f"Two actors give {two[0] / one[0]:.2f} times one when steady, and "
+            f"{one[1] / two[1]:.2f} times by wall time. Identical pixels: {one[2] == two[2]}."
+        )
 
 
 if __name__ == "__main__":

@@ -3,8 +3,10 @@
 from pathlib import Path
 
 import numpy as np
+import pyarrow.parquet as pq
 from PIL import Image, ImageDraw
 
+from lenstune.stamps.manifest import TABLE
 from lenstune.stamps.stamp_set import StampSet
 
 __all__ = ["write_contact_sheet"]
@@ -14,10 +16,11 @@ _COLUMNS, _ROWS, _SIDE, _GAP = 8, 6, 112, 2
 
 def write_contact_sheet(stamps: StampSet, path: Path) -> None:
     """The first stamps of each class, in rows of their own, with an asinh stretch."""
-    table, count = stamps.table, _COLUMNS * _ROWS
-    rows = np.arange(min(len(stamps), count))
+    with pq.ParquetFile(stamps.path / TABLE) as file:
+        table = next(file.iter_batches(_COLUMNS * _ROWS, row_groups=[0])).to_pydict()
+    rows = np.arange(len(table["id"]))
     if stamps.classes:
-        rows = rows[np.argsort(table["label"][rows], kind="stable")]
+        rows = np.argsort(table["label"], kind="stable")
     step = _SIDE + _GAP
     sheet = Image.new(
         "RGB", (_COLUMNS * step - _GAP, -(-len(rows) // _COLUMNS) * step - _GAP), "white"
@@ -27,7 +30,7 @@ def write_contact_sheet(stamps: StampSet, path: Path) -> None:
         left, top = place % _COLUMNS * step, place // _COLUMNS * step
         sheet.paste(_picture(pixels).resize((_SIDE, _SIDE), Image.Resampling.HAMMING), (left, top))
         words = [stamps.classes[table["label"][row]]] if stamps.classes else []
-        words += [str(table["kind"][row])] if "kind" in table.colnames else []
+        words += [str(table["kind"][row])] if "kind" in table else []
         pen.text((left + 3, top + 1), ", ".join(words), fill="yellow")
     sheet.save(path, format="png")
 

@@ -1,22 +1,26 @@
 """Writing a stamp set, from one process or from many."""
 
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from math import prod
 from pathlib import Path
 
 import numpy as np
-from astropy.table import Table, vstack
+from astropy.table import Table
 
 from lenstune.errors import UserError
 from lenstune.outputs import staged_file, staged_folder
 from lenstune.stamps.grid import Grid
 from lenstune.stamps.manifest import CONTENTS, MANIFEST, TABLE, Manifest, shard_name
 from lenstune.stamps.stamp_set import StampSet
+from lenstune.stamps.table_file import write_parts
 
 __all__ = ["Stamps", "finish_set", "staged_set", "write_shard", "write_stamp_set"]
+
+# What a row of the table can take on disk while the set is written.
+_ROW_BYTES = 2000
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,7 @@ class Stamps:
 def staged_set(path: Path, grid: Grid, count: int) -> Iterator[Path]:
     """A hidden folder with room for `count` stamps, for `write_shard` and then `finish_set`."""
     with staged_folder(path, CONTENTS) as folder:
-        needed, free = count * prod(grid.shape) * 4, shutil.disk_usage(folder).free
+        needed, free = count * (4 * prod(grid.shape) + _ROW_BYTES), shutil.disk_usage(folder).free
         if needed > free:
             raise UserError(
                 f"{path}: {count:,} stamps need {needed / 1e9:,.1f} GB, and its disk has "
@@ -46,12 +50,14 @@ def write_shard(folder: Path, index: int, pixels: np.ndarray) -> None:
         np.save(file, np.ascontiguousarray(pixels, dtype=np.float32))
 
 
-def finish_set(folder: Path, manifest: Manifest, tables: Sequence[Table]) -> StampSet:
-    """Write the table, whose part `i` describes shard `i`, and last the manifest."""
+def finish_set(folder: Path, manifest: Manifest, tables: Iterable[Table]) -> StampSet:
+    """Write the table, whose part `i` describes shard `i`, and last the manifest.
+
+    Parts are taken one at a time, so shard `i` need not exist until its part arrives.
+    """
+    counted = manifest.model_copy(update={"shards": write_parts(folder / TABLE, tables)})
     for abandoned in folder.glob(".*.partial"):
         abandoned.unlink()
-    vstack(list(tables), join_type="exact").write(folder / TABLE, format="parquet")
-    counted = manifest.model_copy(update={"shards": tuple(len(table) for table in tables)})
     (folder / MANIFEST).write_text(counted.as_json(), encoding="utf-8")
     return StampSet.open(folder)
 
@@ -61,9 +67,11 @@ def write_stamp_set(
 ) -> StampSet:
     """Write at most `count` stamps from this process, with a shard for each part."""
     with staged_set(path, manifest.grid, count) as folder:
-        tables = []
-        for index, part in enumerate(parts):
-            write_shard(folder, index, part.pixels)
-            tables.append(part.table)
-        finish_set(folder, manifest, tables)
+
+        def tables() -> Iterator[Table]:
+            for index, part in enumerate(parts):
+                write_shard(folder, index, part.pixels)
+                yield part.table
+
+        finish_set(folder, manifest, tables())
     return StampSet.open(path)

@@ -2,12 +2,14 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
+from itertools import batched, chain
 from math import prod
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from astropy.table import Table
 from filelock import FileLock
@@ -42,10 +44,12 @@ __all__ = [
 ]
 
 # Raise it whenever a recipe and a seed give other pixels, so that no cache serves the old ones.
-SIMULATOR_VERSION = 3
+SIMULATOR_VERSION = 4
 
 _SHARD_BYTES = 32 * 2**20
 _MAX_SHARD_STAMPS = 1000
+# Handing an item to an actor costs about 20 ms, so an item holds shards for this long.
+_ITEM_SECONDS = 0.7
 
 Mocks = Callable[[Sequence[int]], Stamps]
 
@@ -138,7 +142,7 @@ def with_changes[Recipe: Settings](
 def _substructure(recipe: SubstructureRecipe, count: int, seed: int) -> _Order:
     made = _provenance("substructure", recipe.model_dump(mode="json"), count, seed)
     manifest = Manifest(grid=recipe.grid, classes=substructure.CLASSES, recipe=made)
-    seconds = _cost(recipe.engine, 4e-4 + 2.5e-8 * recipe.size**2)
+    seconds = _cost(recipe.engine, 3.5e-4 + 8e-9 * recipe.size**2)
     return _Order(partial(SubstructureMocks, recipe, seed), manifest, seconds)
 
 
@@ -174,16 +178,18 @@ def _write(path: Path, order: _Order) -> StampSet:
     step = max(
         1, min(_SHARD_BYTES // (4 * prod(grid.shape)), _MAX_SHARD_STAMPS, int(10 / order.seconds))
     )
+    shards = enumerate(range(start, min(start + step, count)) for start in range(0, count, step))
     with staged_set(path, grid, count) as folder:
-        tables = map_batches(
+        results = map_batches(
             partial(_ShardWriter, order.make_mocks, folder),
-            list(
-                enumerate(range(start, min(start + step, count)) for start in range(0, count, step))
-            ),
+            list(batched(shards, max(1, round(_ITEM_SECONDS / (step * order.seconds))))),
             seconds=count * order.seconds,
             description=f"Simulating {recipe['mocks']}",
         )
-        write_contact_sheet(finish_set(folder, order.manifest, list(tables)), folder / SHEET)
+        # Closing ends the actors, which would otherwise go on writing after a failure here.
+        with closing(cast(Generator[list[Table]], results)):
+            stamps = finish_set(folder, order.manifest, chain.from_iterable(results))
+        write_contact_sheet(stamps, folder / SHEET)
     return StampSet.open(path)
 
 
@@ -193,7 +199,10 @@ class _ShardWriter:
     def __init__(self, make_mocks: Callable[[], Mocks], folder: Path) -> None:
         self._mocks, self._folder = make_mocks(), folder
 
-    def __call__(self, shard: tuple[int, range]) -> Table:
-        stamps = self._mocks(shard[1])
-        write_shard(self._folder, shard[0], stamps.pixels)
+    def __call__(self, shards: Sequence[tuple[int, range]]) -> list[Table]:
+        return [self._write(number, indices) for number, indices in shards]
+
+    def _write(self, number: int, indices: range) -> Table:
+        stamps = self._mocks(indices)
+        write_shard(self._folder, number, stamps.pixels)
         return stamps.table

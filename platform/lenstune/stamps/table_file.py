@@ -1,0 +1,83 @@
+"""Writing a table of any length as Parquet, with only a few thousand of its rows in memory."""
+
+import pickle
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO, Any
+
+import numpy as np
+import pyarrow.parquet as pq
+from astropy.table import Table, vstack
+
+from lenstune.outputs import staged_file
+
+__all__ = ["write_parts"]
+
+_GROUP_ROWS = 4000
+
+
+def write_parts(path: Path, parts: Iterable[Table]) -> tuple[int, ...]:
+    """Write what Astropy would for the parts stacked, and return their lengths.
+
+    The file's header states each column's type, its width and whether it has a mask, and any part
+    can change those. So the parts wait on disk until a sample of every kind of row is known.
+    """
+    lengths, samples = [], {}
+    with TemporaryFile(dir=path.parent) as waiting:
+        for part in parts:
+            pickle.dump(part, waiting)
+            lengths.append(len(part))
+            if (kind := _kind(part)) not in samples:
+                samples[kind] = _sample(part)
+        waiting.seek(0)
+        _write(path, _stacked(list(samples.values())), _groups(waiting, lengths))
+    return tuple(lengths)
+
+
+def _kind(part: Table) -> tuple[object, ...]:
+    return tuple(
+        (name, type(column), _cell_type(column), len(_masked_rows(column)) > 0)
+        for name, column in part.columns.items()
+    )
+
+
+def _cell_type(column: Any) -> np.dtype | None:
+    dtype = getattr(column, "dtype", None)
+    return np.asarray(column[0]).dtype if dtype == np.dtype(object) else dtype
+
+
+def _masked_rows(column: Any) -> np.ndarray:
+    return np.nonzero(np.atleast_1d(getattr(column, "mask", False)))[0]
+
+
+def _sample(part: Table) -> Table:
+    """The first row, and for each column the first that is masked."""
+    masked = (row for column in part.itercols() for row in _masked_rows(column)[:1])
+    return part[sorted({0, *masked})]
+
+
+def _groups(waiting: IO[bytes], lengths: Sequence[int]) -> Iterator[list[Table]]:
+    group: list[Table] = []
+    for left in reversed(range(len(lengths))):
+        group.append(pickle.load(waiting))
+        if not left or sum(map(len, group)) >= _GROUP_ROWS:
+            yield group
+            group = []
+
+
+def _write(path: Path, sample: Table, groups: Iterable[list[Table]]) -> None:
+    """Astropy encodes each group beneath the sample, which gives them all one header."""
+    with staged_file(path) as staging, ExitStack() as stack:
+        writer = None
+        for group in groups:
+            _stacked([sample, *group]).write(path, format="parquet", overwrite=True)
+            with pq.ParquetFile(path) as encoded:
+                rows = encoded.read(use_threads=False).slice(len(sample))
+            writer = writer or stack.enter_context(pq.ParquetWriter(staging, rows.schema))
+            writer.write_table(rows)
+
+
+def _stacked(tables: list[Table]) -> Table:
+    return vstack(tables, join_type="exact")
