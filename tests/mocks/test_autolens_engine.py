@@ -6,7 +6,7 @@ from lenstune.mocks.finder import ArcMocks, FinderRecipe
 from lenstune.mocks.substructure import SubstructureMocks, SubstructureRecipe
 from lenstune.stamps.instrument import load_instrument
 
-pytest.importorskip("autolens", reason="PyAutoLens is not installed")
+pytest.importorskip("autolens", reason="the autolens extra is not installed")
 from lenstune.mocks import autolens_engine
 
 SCENES = 100

@@ -103,8 +103,29 @@ def test_a_baked_set_keeps_each_host_in_its_own_split(tmp_path):
     assert np.array_equal(FinderMocks(FINDER, 0, [hosts])([59, 2]).pixels, baked.pixels[[59, 2]])
 
 
+def test_a_baked_set_holds_the_depth_and_the_neighbours_colours(tmp_path):
+    recipe = finder_recipe("smoke", None, ("g", "r")).changed({"neighbours.density": 200})
+    table = make_finder(tmp_path / "set", recipe, 6, 0).table
+    # The depth is the magnitude, at zero point 30, of 5 sigma in a circle of radius 1 arcsec.
+    in_aperture = np.array(table["noise_g"]) * np.sqrt(np.pi) / recipe.pixel_scale
+    assert np.array(table["depth_g"]) == pytest.approx(30 - 2.5 * np.log10(5 * in_aperture))
+    assert list(map(len, table["neighbour_colour_g"])) == list(map(len, table["neighbour_x"]))
+    assert set(np.concatenate(list(table["neighbour_colour_r"]))) == {1}
+
+
+def test_autolens_actors_make_the_fast_engines_set(tmp_path):
+    pytest.importorskip("autolens", reason="the autolens extra is not installed")
+    arguments = ["substructure", "--preset=smoke", "--count=6", "--engine=autolens", "--output=set"]
+    environment = os.environ | {"LENSTUNE_WORKERS": "1"}
+    subprocess.run([sys.executable, JOB, *arguments], cwd=tmp_path, env=environment, check=True)
+    theirs = StampSet.open(tmp_path / "set")
+    ours = SubstructureMocks(SubstructureRecipe.preset("smoke"), 0)(range(6))
+    assert 0 < np.abs(theirs.pixels[:] - ours.pixels).max() < 1e-3 * ours.pixels.max()
+    assert list(theirs.table["galaxy_x"]) == list(ours.table["galaxy_x"])
+
+
 def test_pixels_are_the_same_after_an_actor_is_killed(tmp_path):
-    count, recipe = 5000, SubstructureRecipe.preset("smoke")
+    count, recipe = 12_000, SubstructureRecipe.preset("smoke")
     arguments = f"substructure --preset smoke --count {count} --output set".split()
     environment = os.environ | {"LENSTUNE_WORKERS": "2"}
     with subprocess.Popen([sys.executable, JOB, *arguments], cwd=tmp_path, env=environment) as job:

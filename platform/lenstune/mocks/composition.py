@@ -106,17 +106,16 @@ def add_light(
 
     neighbours = [draw_neighbours(recipe, seeing, rng) for seeing in hosts.seeing[:, reference]]
     light = np.zeros_like(hosts.pixels)
+    palettes = np.stack(
+        [np.maximum(peaks / unit, 0), field_colours / field_colours[:, [reference]]], axis=1
+    )
     if crowded := [place for place, found in enumerate(neighbours) if found]:
         blur = blur_for(recipe, hosts.seeing[crowded], reach)
-        palettes = np.stack(
-            [np.maximum(peaks / unit, 0), field_colours / field_colours[:, [reference]]], axis=1
-        )
+        for place in crowded:
+            palettes[place] = rng.permutation(palettes[place])
         sharp = [
             neighbour_light(
-                neighbours[place],
-                rng.permutation(palettes[place]),
-                blur.padded_size,
-                recipe.pixel_scale,
+                neighbours[place], palettes[place], blur.padded_size, recipe.pixel_scale
             )
             for place in crowded
         ]
@@ -147,6 +146,7 @@ def add_light(
         "arc_snr": snr,
         "host_snr": 1 / noise[:, reference],
         "neighbours": neighbours,
+        "palettes": palettes,
     }
 
 

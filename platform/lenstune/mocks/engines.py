@@ -18,7 +18,10 @@ Renderer = Callable[[Scene, int, float, Sampling], np.ndarray]
 
 def check_engine(engine: Engine) -> None:
     if engine == "autolens" and not (find_spec("autolens") and find_spec("autogalaxy")):
-        raise UserError("The autolens engine needs PyAutoLens: pip install 'autolens>=2026.12'.")
+        raise UserError(
+            "The autolens engine needs PyAutoLens. In your clone of lenstune, run "
+            "pip install '.[autolens]'."
+        )
 
 
 def renderer(engine: Engine) -> Renderer:

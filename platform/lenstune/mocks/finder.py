@@ -54,10 +54,12 @@ class FinderMocks:
         hosts, row = self._host(index, split, choose_contaminants(recipe, is_lens, rng), rng)
         arcs, colours, arc = self._arcs.one(index if is_lens[0] else None)
         drawn = add_light(recipe, hosts, is_lens, arcs, colours, self._arcs.field_colour(rng), rng)
-        (neighbours,) = drawn.pop("neighbours")
+        (neighbours,), (palette,) = drawn.pop("neighbours"), drawn.pop("palettes")
         row |= arc | {name: values[0] for name, values in drawn.items()}
         for name in Sersic._fields:
             row[f"neighbour_{name}"] = [getattr(galaxy, name) for galaxy in neighbours]
+        for band, colours in zip(recipe.grid.bands, palette.T, strict=True):
+            row[f"neighbour_colour_{band}"] = np.resize(colours, len(neighbours)).tolist()
         return hosts.pixels[0], row
 
     def _host(
@@ -66,6 +68,7 @@ class FinderMocks:
         bands = self.recipe.grid.bands
         row: dict[str, Any] = {"kind": "real", "host_set": "", "host_id": "", "orientation": 0}
         row |= {"magnitude": np.nan, "redshift": np.nan, "shape": ""}
+        row |= {f"depth_{band}": np.nan for band in bands}
         if self._synthetic is not None and not (contaminant[0] and self._pools):
             pixels, drawn = self._synthetic.stamp(index, contaminant=contaminant[0])
             seeing, noise = (
