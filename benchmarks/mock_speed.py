@@ -4,16 +4,18 @@
 
 The bar for accuracy is that 99.9% of pixels, pooled or in each mock, lie within a third of the
 noise of a converged rendering. The peers get the cheapest oversampling, margin and number of points
-for a vortex that meet it. They also get lenstune's quick PSF and noise, so that only their ray
-tracing counts against them. The last columns give them SciPy's convolution and NumPy's Poisson
-noise instead. They share no form for a random field, so these scenes have none.
+for a vortex that meet it. lenstune is timed at its default sampling, and at the least depth of
+splitting that meets it. The peers are timed with lenstune's quick PSF and noise, so that only their
+ray tracing counts against them, and again with SciPy's convolution and NumPy's Poisson noise. They
+share no form for a random field, so these scenes have none.
 """
 
 import argparse
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -95,6 +97,23 @@ def as_points(scene: Scene, count: int) -> Scene:
     return replace(scene, lines=(), points=np.column_stack(columns))
 
 
+def meets_bar(task: Task, images: Iterable[np.ndarray], truths: list[np.ndarray], bar: str) -> bool:
+    allowance = (1 - BAR) * len(truths)
+    for sharp, truth in zip(images, truths, strict=True):
+        allowance -= (wrong := 1 - task.accuracy(sharp, truth))
+        if allowance < 0 or (bar == "each" and wrong > 1 - BAR):
+            return False
+    return True
+
+
+def our_cheapest_setting(task: Task, truths: list[np.ndarray], bar: str) -> Sampling:
+    for depth in range(task.sampling.depth):
+        sampling = task.sampling._replace(depth=depth)
+        if meets_bar(task, (task.ours(scene, sampling) for scene in task.scenes), truths, bar):
+            return sampling
+    return task.sampling
+
+
 def cheapest_setting(task: Task, truths: list[np.ndarray], bar: str) -> tuple[int, int, int]:
     """Rays a pixel side, image size and points a vortex. Uniform rays are alike in every code."""
     full, has_lines = task.blur.padded_size, any(scene.lines for scene in task.scenes)
@@ -107,13 +126,10 @@ def cheapest_setting(task: Task, truths: list[np.ndarray], bar: str) -> tuple[in
     for subdivision, size, points in sorted(
         settings, key=lambda s: (s[0] * s[1]) ** 2 * (55 + s[2])
     ):
-        allowance = (1 - BAR) * len(truths)
-        for scene, truth in zip(task.scenes, truths, strict=True):
-            sharp = render(as_points(scene, points), size, task.pixel_scale, Sampling(subdivision))
-            allowance -= (wrong := 1 - task.accuracy(sharp, truth))
-            if allowance < 0 or (bar == "each" and wrong > 1 - BAR):
-                break
-        else:
+        scenes, uniform = (as_points(s, points) for s in task.scenes), Sampling(subdivision)
+        if meets_bar(
+            task, (render(s, size, task.pixel_scale, uniform) for s in scenes), truths, bar
+        ):
             return subdivision, size, points
     print("No setting of the peers meets the bar, so their rates below are upper limits.")
     return subdivision, size, points
@@ -134,6 +150,8 @@ def main() -> None:
     truths = [task.expected(task.ours(scene, task.converged)) for scene in task.scenes]
     shares = [task.accuracy(task.ours(s), t) for s, t in zip(task.scenes, truths, strict=True)]
     print(f"lenstune: {np.mean(shares):.3%} of pixels, {min(shares):.2%} in the worst mock")
+    least = our_cheapest_setting(task, truths, options.bar)
+    print(f"lenstune meets the bar at depth {least.depth}. Its default is {task.sampling.depth}.")
     subdivision, size, points = cheapest_setting(task, truths, options.bar)
     print(f"Peers: {subdivision} × {subdivision} rays a pixel, {size} px, {points} points a vortex")
     timed = task.scenes[: options.timed]
@@ -151,9 +169,6 @@ def main() -> None:
 
     side = size * subdivision
     axis = (np.arange(side) - (side - 1) / 2) * task.pixel_scale / subdivision
-    print(
-        f"{'':14}{'mocks/s':>10}{'ours/s':>10}{'ratio':>8}{'plainly':>10}{'ratio':>8}", flush=True
-    )
     for name in options.peers:
         shade = PEERS[name](np.tile(axis, side), np.repeat(axis, side))
 
@@ -167,11 +182,18 @@ def main() -> None:
             if task.accuracy(draw(scene), task.expected(same)) < BAR:
                 raise SystemExit(f"{name} does not render the same scene as lenstune.")
         # Ours takes turns with each peer, so that both meet the same load.
-        turns = (draw, task.finished), (task.ours, task.finished), (draw, task.finished_plainly)
-        theirs, ours, plain = np.mean([[rate(*t) for t in turns] for _ in range(options.rounds)], 0)
+        turns = [
+            (draw, task.finished),
+            (task.ours, task.finished),
+            (partial(task.ours, sampling=least), task.finished),
+            (draw, task.finished_plainly),
+        ]
+        rates = [[rate(*turn) for turn in turns] for _ in range(options.rounds)]
+        theirs, ours, cheapest, plain = np.mean(rates, axis=0)
         print(
-            f"{name:14}{theirs:10.1f}{ours:10.1f}{ours / theirs:8.1f}"
-            f"{plain:10.1f}{ours / plain:8.1f}",
+            f"{name}: {theirs:.1f}/s. Ours {ours:.0f}/s by default ({ours / theirs:.1f}×), and "
+            f"{cheapest:.0f}/s at the bar ({cheapest / theirs:.1f}×). "
+            f"With SciPy and NumPy, {plain:.1f}/s ({ours / plain:.1f}× by default).",
             flush=True,
         )
     if options.task == "substructure" and "lenstronomy" in options.peers:
