@@ -1,7 +1,7 @@
 """float32 exp2, log and atan2 that the compiler can vectorise, each good to about 2e-7.
 
-The polynomials are Chebyshev fits. A loop that calls the C library's versions runs one element
-at a time, eight times slower.
+A loop that calls the C library's versions runs one element at a time, eight times slower. The
+polynomials of exp2 and log are Chebyshev fits.
 """
 
 from typing import Any
