@@ -84,5 +84,6 @@ def _before_and_after(ledger: Ledger) -> dict[str, Trial]:
             best = max(
                 adapted, key=lambda trial: (trial.state == "complete", trial.curve[-1].merit)
             )
-            models[f"{plan.method}, {source}"] = best
+            barred = " (barred)" * bool(best.curve[-1].objection)
+            models[f"{plan.method}, {source}{barred}"] = best
     return models
