@@ -7,6 +7,7 @@ the target's test split read. Source models are kept in the workspace, so a seco
 
 import argparse
 from copy import deepcopy
+from hashlib import sha256
 
 import numpy as np
 import torch
@@ -18,7 +19,7 @@ from lenstune.networks.model import Model
 from lenstune.searches.presets import adaptation_defaults, supervised_defaults
 from lenstune.training.loop import new_model, train
 from lenstune.training.substructure import SubstructureData
-from lenstune.workflows.mocks import cached_substructure
+from lenstune.workflows.mocks import SIMULATOR_VERSION, cached_substructure
 from lenstune.workspace import Workspace
 
 RATES = (1e-5, 1e-4)
@@ -36,7 +37,8 @@ def contenders(task, seed, steps, noise):
     settings = supervised_defaults("substructure", "quick").changed(
         {"network": "plain", "steps": steps, "seed": seed, "augment.noise": noise}
     )
-    kept = Workspace.current().root / "benchmarks" / f"adda-source-{steps}-{noise:g}-{seed}"
+    key = sha256(f"{SIMULATOR_VERSION} {settings}".encode()).hexdigest()[:16]
+    kept = Workspace.current().root / "benchmarks" / f"adda-source-{key}"
     if not kept.exists():
         trained(task, settings, new_model(task, settings))[0].save(kept)
     source = Model.load(kept)

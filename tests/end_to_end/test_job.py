@@ -1,5 +1,6 @@
 """The three entry points together: a job adapts a finder, the UI shows it, and it scores."""
 
+import re
 import shutil
 import socket
 from pathlib import Path
@@ -19,7 +20,7 @@ def free_port():
 
 @pytest.fixture(scope="module")
 def ui(user):
-    """The address of the MLflow UI, after the job has run."""
+    """The address of the search's runs, as the job printed it."""
     survey = ["--count", 300, "--preset", "smoke", "--instrument", "des", "--output", "survey"]
     user.run("platform", "mocks", "survey", *survey)
     images = ["--images", "survey/images", "--output", "target"]
@@ -31,8 +32,9 @@ def ui(user):
         user.run("platform", "cluster", "start", *ports, cwd=CHECKOUT)
         submit = ["ray", "job", "submit", "--address", f"http://127.0.0.1:{ray}"]
         options = ["--preset", "smoke", "--task", "finder", "--target", user.folder / "target"]
-        assert "share above 0.5" in user.run(*submit, "jobs/tune_adda.py", "--", *options)
-        yield f"http://127.0.0.1:{mlflow}"
+        output = user.run(*submit, "jobs/tune_adda.py", "--", *options)
+        assert "share above 0.5" in output
+        yield re.search(rf"In MLflow: (http://127.0.0.1:{mlflow}/\S+)", output)[1]
     finally:
         user.run("platform", "cluster", "stop")
 
@@ -49,12 +51,12 @@ def test_a_browser_finds_the_search_its_trials_their_curves_and_the_plots(user, 
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("there is no chromium on PATH")
     runs = {run.info.run_name: run.info for run in user.runs(EXPERIMENT)[1]}
-    experiment = f"{ui}/#/experiments/{runs[EXPERIMENT].experiment_id}/runs"
+    experiment = ui.partition("?")[0]
     expect.set_options(timeout=90_000)
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium).new_page()
         page.set_default_timeout(90_000)
-        page.goto(experiment)
+        page.goto(ui)
         page.get_by_role("link", name=EXPERIMENT).last.click()
         expect(page.get_by_text("trial-000").first).to_be_visible()
 

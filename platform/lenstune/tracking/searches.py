@@ -48,6 +48,11 @@ class SearchLog:
         for trial in self._ledger.trials():
             self.log_trial(trial)
 
+    def page(self, ui: str) -> str:
+        """The address of its runs. Left to itself, the UI opens on pages for language models."""
+        runs = f"experiments/{self._experiment}/runs"
+        return f"{ui.rstrip('/')}/#/{runs}?workflowType=machine_learning"
+
     def log_trial(self, trial: Trial) -> None:
         tags = {"mlflow.parentRunId": self.run, "trial": trial.name, "role": trial.role}
         run = self._run(trial.name, trial.name, tags)

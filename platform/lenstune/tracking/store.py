@@ -14,9 +14,6 @@ from lenstune.workspace import Workspace
 
 __all__ = ["check_store", "experiment_id", "open_store", "tracking_uri"]
 
-# Without it, the UI opens an experiment on its pages for language models.
-_TRAINING_VIEW = {"mlflow.experimentKind": "custom_model_development"}
-
 
 def tracking_uri(workspace: Workspace) -> str:
     return os.environ.get("MLFLOW_TRACKING_URI") or _sqlite_uri(workspace)
@@ -57,8 +54,7 @@ def experiment_id(client: MlflowClient, workspace: Workspace, name: str) -> str:
         # Left alone, a SQLite store keeps artifacts under whatever the current directory is.
         local = client.tracking_uri == _sqlite_uri(workspace)
         try:
-            artifacts = workspace.artifacts.as_uri() if local else None
-            return client.create_experiment(name, artifacts, _TRAINING_VIEW)
+            return client.create_experiment(name, workspace.artifacts.as_uri() if local else None)
         except MlflowException:
             # Another process may have made it since the look-up.
             if (experiment := client.get_experiment_by_name(name)) is None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
+from lenstune.cluster import local
 from lenstune.errors import UserError
 from lenstune.networks.model import TaskName
 from lenstune.searches.ledger import Ledger
@@ -65,6 +66,8 @@ def tune(
         log, status = SearchLog(workspace, ledger), "FAILED"
         try:
             log.open()
+            if ui := local.status(workspace)["mlflow"].url:
+                print(f"In MLflow: {log.page(ui)}")
             outcome = ledger.outcome()
             if outcome is None or kept < plan.trials + len(plan.sources):
                 data = prepare_data(plan, recipe, inputs)
