@@ -168,6 +168,7 @@ def test_strength_is_the_same_as_heavier_priors():
     ("changes", "message"),
     [
         ({"target.source_redshift": [0.5, 1]}, "behind its lens"),
+        ({"halo.mass": 1e13}, "the stamp's edge"),
         ({"galaxy.radius": [-1, 1]}, "galaxy.radius"),
         ({"vortex.length": [2, 1]}, "vortex.length: .*lower end first"),
         ({"subhalos.mass": 1e11}, "subhalos.mass"),

@@ -43,14 +43,14 @@ def test_addas_first_trials_have_the_papers_values_and_one_source_each():
 
 def test_set_reaches_the_part_that_it_names_and_fixes_a_searched_value():
     changes = {"source.steps": 7, "steps": 5, "network": "plain", "learning_rate": "2e-5"}
-    made = plan(**changes, **{"mocks.size": 40, "data.test": 99, "trials": 3})
+    made = plan(**changes, **{"mocks.size": 60, "data.test": 99, "trials": 3})
     trial = made.trial_settings("trial", made.first[0])
     assert (trial.steps, trial.network, trial.learning_rate) == (5, "plain", 2e-5)
     assert {(s.steps, s.network, s.learning_rate) for s in made.sources.values()} == {
         (7, "plain", 3e-3)
     }
     assert "learning_rate" not in made.search
-    assert (made.mocks["size"], made.data.test, made.trials) == (40, 99, 3)
+    assert (made.mocks["size"], made.data.test, made.trials) == (60, 99, 3)
 
 
 def test_a_range_takes_the_type_of_its_setting(written):

@@ -34,6 +34,7 @@ def stamps(tmp_path):
         ("finder", "hosts", {"encoding": "display"}, "holds pictures"),
         ("finder", "hosts", {"scale": None}, "no pixel scale"),
         ("finder", "hosts", {"splits": SPLITS[:-1]}, "--hosts has 9 stamps in the test split"),
+        ("finder", "hosts", {"classes": ("non-lens", "lens")}, "has the class lens"),
         ("finder", "target", {}, "--target is for adaptation"),
         ("adda", "hosts", {}, "need --task finder"),
     ],
@@ -82,3 +83,8 @@ def test_small_stamps_work_with_the_smaller_rings_that_the_error_asks_for(stamps
     recipe = inputs.recipe(Request(load_space("finder"), "finder", "finder", "quick", changes))
     assert recipe.grid.size == 21
     assert "arcs on it get kids's 0.68″" in inputs.assumptions(recipe)[0]
+
+
+def test_real_negatives_cannot_stand_against_synthetic_lenses(stamps):
+    with pytest.raises(UserError, match="class away"):
+        tune("finder", preset="paper", inputs=Inputs(negatives=(stamps(bands="gri"),)))

@@ -50,7 +50,8 @@ class Composer:
         hosts = self._pool.read(places)
         rows = rng.choice(self._rows, (2, len(is_lens)))
         arcs = self._arcs.pixels[rows[0, is_lens]]
-        orient(hosts.pixels, rng)
+        if self.recipe.may_turn_hosts:
+            orient(hosts.pixels, rng)
         orient(arcs, rng)
         add_light(
             self.recipe,

@@ -81,7 +81,8 @@ class FinderMocks:
             places = pool.choose(contaminant, rng)
             hosts, (stamps, line) = pool.read(places), pool.origin(places[0])
             row["host_set"], row["host_id"] = stamps.path.name, str(stamps.table["id"][line])
-            row["orientation"] = int(orient(hosts.pixels, rng)[0])
+            if self.recipe.may_turn_hosts:
+                row["orientation"] = int(orient(hosts.pixels, rng)[0])
         for name, values in (("seeing", hosts.seeing[0]), ("noise", hosts.noise[0])):
             row |= {f"{name}_{band}": value for band, value in zip(bands, values, strict=True)}
         return hosts, row

@@ -154,6 +154,11 @@ class FinderRecipe(Settings):
         return {name: self.instrument.bands[name] for name in self.grid.bands}
 
     @property
+    def may_turn_hosts(self) -> bool:
+        """Not under a PSF image, which would then point one way in a host and another in arcs."""
+        return all(band.psf is None for band in self.bands.values())
+
+    @property
     def reference_band(self) -> str:
         """The band in which brightness is set."""
         return "r" if "r" in self.grid.bands else self.grid.bands[0]

@@ -11,7 +11,7 @@ from lenstune.imaging.resampling import conform
 from lenstune.mocks.finder_recipe import FinderRecipe
 from lenstune.stamps.stamp_set import Split, StampSet
 
-__all__ = ["HostPool", "Hosts", "central_peak", "check_hosts"]
+__all__ = ["HostPool", "Hosts", "assumed_seeing", "central_peak", "check_hosts", "check_mix"]
 
 # The side in arcsec of the square in which a galaxy has its peak: 8 pixels of KiDS.
 _CENTRE = 1.6
@@ -39,8 +39,35 @@ def check_hosts(recipe: FinderRecipe, stamps: StampSet) -> None:
     """Refuse a set that cannot give stamps on the recipe's grid, without reading its pixels."""
     if stamps.manifest.encoding != "linear":
         raise UserError(f"{stamps.path} holds pictures, and arcs can be added only to linear flux.")
+    if "lens" in map(str.lower, stamps.classes):
+        raise UserError(
+            f"{stamps.path} has the class lens, and its lenses would be labelled as non-lenses. "
+            "Use a set with no known lens in it."
+        )
     stamps.grid.known_scale(str(stamps.path))
     conform(np.empty((0, *stamps.grid.shape)), stamps.grid, recipe.grid, str(stamps.path))
+
+
+def check_mix(
+    recipe: FinderRecipe, hosts: Sequence[StampSet], negatives: Sequence[StampSet]
+) -> None:
+    """Refuse real negatives that would tell the classes apart just by being real."""
+    if negatives and not hosts and recipe.contaminants.lens != recipe.contaminants.non_lens:
+        raise UserError(
+            "With --negatives and no --hosts, being real or synthetic would give a stamp's class "
+            "away. Add --hosts, or make contaminants.lens equal to contaminants.non_lens."
+        )
+
+
+def assumed_seeing(recipe: FinderRecipe, sets: Sequence[StampSet]) -> list[str]:
+    """A line for each set and band whose seeing has to be taken from the recipe's instrument."""
+    return [
+        f"{stamps.path} has no seeing in {band}, so arcs on it get {recipe.instrument.name}'s "
+        f"{recipe.seeing(band):.2f}″. `platform import-stamps --seeing` gives a set its own."
+        for stamps in sets
+        for band in recipe.grid.bands
+        if not ((own := stamps.manifest.instrument) and own.bands[band].seeing)
+    ]
 
 
 class HostPool:

@@ -147,6 +147,13 @@ class SubstructureRecipe(Settings):
             )
         if self.psf_first_zero > self.size * self.pixel_scale:
             raise ValueError("psf_first_zero is wider than the whole stamp")
+        redshifts = self.domain_priors.lens_redshift[0], self.domain_priors.source_redshift[1]
+        reach = einstein_radius(self.halo.mass, *redshifts) + self.galaxy.offset[1]
+        if reach > (half := self.size * self.pixel_scale / 2):
+            raise ValueError(
+                f"halo.mass, the redshifts and galaxy.offset put the ring up to {reach:.3g}″ from "
+                f"the centre, and the stamp's edge is at {half:.3g}″. Raise size, or shrink them"
+            )
         return self
 
 

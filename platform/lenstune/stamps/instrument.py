@@ -26,7 +26,7 @@ class Band(Settings):
     """
 
     seeing: PositiveFloat | None = None
-    depth: float | None = None
+    depth: float | None = Field(default=None, gt=-30, lt=60)
     seeing_scatter: float = Field(default=0.12, ge=0, le=0.5)
     depth_scatter: float = Field(default=0.2, ge=0, le=2)
     sky: PositiveFloat = 1e5

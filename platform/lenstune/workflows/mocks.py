@@ -21,7 +21,7 @@ from lenstune.mocks.arcs import arc_grid
 from lenstune.mocks.contact_sheet import write_contact_sheet
 from lenstune.mocks.engines import Engine, check_engine
 from lenstune.mocks.finder import ArcMocks, FinderMocks, FinderRecipe, HostMocks
-from lenstune.mocks.host_pool import check_hosts
+from lenstune.mocks.host_pool import assumed_seeing, check_hosts, check_mix
 from lenstune.mocks.seeing import ZERO_POINT
 from lenstune.mocks.substructure import SubstructureMocks, SubstructureRecipe
 from lenstune.settings import Preset, Settings, flatten, parse_assignments, read_yaml
@@ -104,6 +104,9 @@ def make_finder(
         check_hosts(recipe, stamps)
         if stamps.path == output.resolve():
             raise UserError(f"{output} is one of the inputs. Choose another output folder.")
+    check_mix(recipe, galaxies, contaminants)
+    for note in assumed_seeing(recipe, [*galaxies, *contaminants]):
+        print(note)
     made = _provenance("finder", recipe.model_dump(mode="json"), count, seed)
     for name, sets in (("hosts", galaxies), ("negatives", contaminants)):
         made[name] = [str(stamps.path) for stamps in sets]

@@ -11,6 +11,7 @@ import numpy as np
 from lenstune.errors import UserError
 from lenstune.imaging.resampling import conform
 from lenstune.mocks.finder import FinderRecipe
+from lenstune.mocks.host_pool import assumed_seeing, check_hosts, check_mix
 from lenstune.mocks.substructure import SubstructureRecipe
 from lenstune.searches.plan import Plan
 from lenstune.searches.planning import Request
@@ -83,6 +84,9 @@ class Inputs:
             if request.adapts and self.target is None:
                 raise UserError("Name the unlabelled stamps to adapt the finder to with --target.")
             recipe = self._finder_recipe(request)
+            check_mix(recipe, self.hosts, self.negatives)
+            for stamps in (*self.hosts, *self.negatives):
+                check_hosts(recipe, stamps)
         elif self.hosts or self.negatives or self.instrument or self.bands:
             raise UserError("--hosts, --negatives, --instrument and --bands need --task finder.")
         else:
@@ -105,16 +109,7 @@ class Inputs:
         return recipe
 
     def assumptions(self, recipe: Recipe) -> list[str]:
-        """A line for each set and band whose seeing has to be taken from the instrument."""
-        if not isinstance(recipe, FinderRecipe):
-            return []
-        return [
-            f"{stamps.path} has no seeing in {band}, so arcs on it get {recipe.instrument.name}'s "
-            f"{recipe.seeing(band):.2f}″. `platform import-stamps --seeing` gives a set its own."
-            for stamps in self._all
-            for band in recipe.grid.bands
-            if not ((own := stamps.manifest.instrument) and own.bands[band].seeing)
-        ]
+        return assumed_seeing(recipe, self._all) if isinstance(recipe, FinderRecipe) else []
 
     @property
     def _all(self) -> list[StampSet]:
