@@ -57,7 +57,7 @@ def test_a_browser_finds_the_search_its_trials_their_curves_and_the_plots(user, 
         page = playwright.chromium.launch(executable_path=chromium).new_page()
         page.set_default_timeout(90_000)
         page.goto(ui)
-        page.get_by_role("link", name=EXPERIMENT).last.click()
+        page.locator(".ag-row").get_by_role("link", name=EXPERIMENT).first.click()
         expect(page.get_by_text("trial-000").first).to_be_visible()
 
         page.goto(f"{experiment}/{runs['source-zoom'].run_id}/model-metrics")

@@ -155,7 +155,10 @@ def test_ctrl_c_leaves_no_run_running(user):
             time.sleep(0.1)
         time.sleep(2)
         process.send_signal(signal.SIGINT)
-        output = process.communicate(timeout=120)[0]
+        try:
+            output = process.communicate(timeout=120)[0]
+        finally:
+            process.kill()
     assert process.returncode != 0
     assert "Traceback" not in output, output
     assert {run.info.status for run in user.runs("stopped")[1]} == {"KILLED"}
