@@ -25,7 +25,7 @@ print(experiment_id(open_store(workspace), workspace, "arcs"), get_telemetry_cli
 
 @pytest.fixture
 def home(tmp_path):
-    return Workspace(tmp_path / "100% my?home")
+    return Workspace(tmp_path / "100% my #home")
 
 
 def test_runs_and_artifacts_stay_in_the_workspace(home, tmp_path, monkeypatch):
@@ -77,3 +77,8 @@ def test_a_store_that_does_not_answer_is_refused_without_its_password(workspace,
             with pytest.raises(UserError, match="MLFLOW_TRACKING_URI") as caught:
                 check_store(Workspace(workspace))
             assert "secret" not in str(caught.value)
+
+
+def test_a_workspace_that_sqlite_would_misread_is_refused(tmp_path):
+    with pytest.raises(UserError, match="LENSTUNE_HOME"):
+        open_store(Workspace(tmp_path / "what?"))

@@ -2,12 +2,12 @@
 
 import os
 from unittest.mock import patch
-from urllib.parse import quote
 
 from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.entities import LifecycleStage
 from mlflow.exceptions import MlflowException
+from sqlalchemy import URL
 
 from lenstune.errors import UserError
 from lenstune.workspace import Workspace
@@ -65,4 +65,7 @@ def experiment_id(client: MlflowClient, workspace: Workspace, name: str) -> str:
 
 
 def _sqlite_uri(workspace: Workspace) -> str:
-    return f"sqlite:///{quote(str(workspace.database))}"
+    # SQLAlchemy 2.1 escapes the path and 2.0 does not, so it has to write the address itself.
+    if "?" in str(workspace.database):
+        raise UserError(f"SQLite cannot use {workspace.root}. Choose a LENSTUNE_HOME with no '?'.")
+    return URL.create("sqlite", database=str(workspace.database)).render_as_string()
