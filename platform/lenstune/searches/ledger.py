@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 from urllib.parse import quote
@@ -50,7 +51,7 @@ class Ledger:
             raise UserError(f"The search {name} has not finished. Run it again, and it goes on.")
         return ledger
 
-    @property
+    @cached_property
     def card(self) -> SearchCard:
         return SearchCard.read(self.path / CARD)
 
@@ -104,7 +105,8 @@ class Ledger:
         write_text(self.path / OUTCOME, outcome.as_json())
 
     def _differs(self, card: SearchCard) -> bool:
-        return bool(self.card.plan.differences(card.plan))
+        # Not `self.card`, which would remember a card that is about to be replaced.
+        return bool(SearchCard.read(self.path / CARD).plan.differences(card.plan))
 
     def _refuse_other(self, plan: Plan) -> None:
         if lines := self.card.plan.differences(plan):

@@ -76,6 +76,7 @@ class FinderTask:
         self._validation = data.fixed_mocks("validation", data.validation)
         if data.target is not None:
             self._target = Unlabelled(data.target, "train", self.grid)
+            self._target_sample = self._target.spread(data.validation)
             self._injected = data.fixed_mocks("validation", data.validation, on_target=True)
 
     def batch(
@@ -99,7 +100,7 @@ class FinderTask:
         injected = model.predict(self._injected.pixels)
         return {
             "objective": low_false_positive_recall(self._injected.labels, injected),
-            "target_lens_share": lens_share(model.predict(self._target.spread(len(labels)))),
+            "target_lens_share": lens_share(model.predict(self._target_sample)),
             **figures,
         }
 

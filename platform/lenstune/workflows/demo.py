@@ -9,12 +9,11 @@ import numpy as np
 from lenstune.ensemble import ensemble
 from lenstune.metrics.classification import macro_auc
 from lenstune.metrics.intervals import Estimate, bootstrap
-from lenstune.mocks.finder import FinderRecipe
 from lenstune.outputs import check_replaceable
 from lenstune.settings import Preset
-from lenstune.stamps.instrument import load_instrument
 from lenstune.workflows import report, synthetic_survey
 from lenstune.workflows.ensemble import make_ensemble
+from lenstune.workflows.mocks import finder_recipe
 from lenstune.workflows.score import check_replaceable_scores, score_catalogue
 from lenstune.workflows.search_data import Inputs
 from lenstune.workflows.tune import tune
@@ -56,7 +55,7 @@ def run_demo(output: Path, preset: Preset = "quick") -> Estimate:
     make_ensemble(name, output / "ensemble")
 
     print(f"\n3/4 Simulating a survey of {_GALAXIES[preset]:,} galaxies.")
-    recipe = FinderRecipe.preset(preset, load_instrument(INSTRUMENT), BANDS)
+    recipe = finder_recipe(preset, INSTRUMENT, BANDS)
     synthetic_survey.make_survey(survey, recipe, _GALAXIES[preset], SURVEY_SEED, LENS_FRACTION)
 
     print("\n4/4 Scoring it.")

@@ -15,21 +15,19 @@ from lenstune.mocks.host_pool import assumed_seeing, check_hosts, check_mix
 from lenstune.mocks.substructure import SubstructureRecipe
 from lenstune.searches.plan import Plan
 from lenstune.searches.planning import Request
-from lenstune.stamps.instrument import load_instrument
 from lenstune.stamps.stamp_set import Split, StampSet
+from lenstune.survey.score_table import SAME_OBJECT
 from lenstune.survey.sky import near_any
 from lenstune.training.finder import FinderData
 from lenstune.training.substructure import SubstructureData
-from lenstune.workflows.mocks import cached_arcs, cached_hosts, cached_substructure
+from lenstune.workflows.mocks import cached_arcs, cached_hosts, cached_substructure, finder_recipe
 
 __all__ = ["Inputs", "Recipe", "prepare_data"]
 
 Recipe = FinderRecipe | SubstructureRecipe
 
-DEFAULT_INSTRUMENT = "kids"
 # With fewer galaxies in a split, neither a figure nor its interval means anything.
 MIN_STAMPS = 10
-SAME_GALAXY = 2.0  # arcsec
 
 
 @dataclass(frozen=True)
@@ -119,16 +117,14 @@ class Inputs:
         for one, other in combinations(self._all, 2):
             for ours, theirs in permutations(get_args(Split), 2):
                 ra, dec = _positions(one, ours).T
-                if near_any(ra, dec, _positions(other, theirs), SAME_GALAXY).any():
+                if near_any(ra, dec, _positions(other, theirs), SAME_OBJECT).any():
                     raise UserError(
                         f"A galaxy is in the {ours} split of {one.path} and in the {theirs} split "
                         f"of {other.path}. Cut one of them again with --exclude."
                     )
 
     def _finder_recipe(self, request: Request) -> FinderRecipe:
-        recipe = FinderRecipe.preset(
-            request.preset, load_instrument(self.instrument or DEFAULT_INSTRUMENT), self.bands
-        )
+        recipe = finder_recipe(request.preset, self.instrument, self.bands)
         sets = self._all
         if not sets:
             return request.with_mock_changes(recipe)
