@@ -65,6 +65,28 @@ class SourcePriors(Settings):
     magnitude_scatter: NonNegativeFloat = 0.1
 
 
+class Kinds(Settings):
+    """The relative numbers of each kind among the synthetic contaminants."""
+
+    spiral: NonNegativeFloat = 0.4
+    ring: NonNegativeFloat = 0.1
+    merger: NonNegativeFloat = 0.15
+    companion: NonNegativeFloat = 0.25
+    star: NonNegativeFloat = 0.1
+    clumpy: NonNegativeFloat = 0.0
+    barred: NonNegativeFloat = 0.0
+
+    @model_validator(mode="after")
+    def _need_one(self) -> Self:
+        if not any(dict(self).values()):
+            raise ValueError("at least one kind needs a number above 0")
+        return self
+
+    def draw(self, rng: np.random.Generator) -> str:
+        names, numbers = zip(*self, strict=True)
+        return str(rng.choice(names, p=np.divide(numbers, sum(numbers))))
+
+
 class HostPriors(Settings):
     """Synthetic galaxies. `radius` and `sersic_index` are those of LRGs.
 
@@ -77,6 +99,7 @@ class HostPriors(Settings):
     sersic_index: SersicIndices = (2.5, 5.0)
     miscentring: NonNegativeFloat = 0.05
     assumed_depth: float = 25.0
+    kinds: Kinds = Kinds()
 
 
 class NeighbourPriors(Settings):

@@ -5,13 +5,14 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 import numpy as np
+from scipy import ndimage
 
 from lenstune.lensing.ray_tracing import Sampling, render
 from lenstune.lensing.scene import Scene, Sersic
 from lenstune.mocks.finder_recipe import HostPriors
 from lenstune.mocks.priors import log_uniform, uniform
 
-__all__ = ["CONTAMINANTS", "Canvas", "Layer", "draw_galaxy"]
+__all__ = ["Canvas", "Layer", "draw_galaxy"]
 
 _SAMPLING = Sampling(depth=6, coarseness=0.8, spread=0.25)
 
@@ -65,6 +66,13 @@ class Canvas:
         cos, sin = math.cos(self.angle), math.sin(self.angle)
         u, v = cos * x + sin * y, (cos * y - sin * x) / axis_ratio
         return np.sqrt(u * u + v * v), np.arctan2(v, u)
+
+    def mottled(self, light: np.ndarray, most: float) -> np.ndarray:
+        """The same flux, times a log-normal random field whose width is up to `most`."""
+        grain = self.draw("mottle_size", 0.2, 1.0, log=True) / self.pixel_scale
+        field = ndimage.gaussian_filter(self.rng.standard_normal(light.shape, np.float32), grain)
+        uneven = light * np.exp(field * (self.draw("mottle", 0, most) / field.std()))
+        return uneven * (light.sum() / uneven.sum())
 
     def _light(self, profile: Sersic) -> np.ndarray:
         return render(Scene((profile,)), self.size, self.pixel_scale, _SAMPLING)
@@ -133,6 +141,42 @@ def _companion(canvas: Canvas) -> list[Layer]:
     return [*_lrg(canvas, 1 - share), Layer(canvas.partner("partner", (1.2, 5), share), "young")]
 
 
+def _clumpy(canvas: Canvas) -> list[Layer]:
+    """A late-type disc with little bulge, a sharp edge, one heavier side and patchy light."""
+    radius, axis_ratio = canvas.draw("radius", 0.6, 3, log=True), canvas.draw("axis_ratio", 0.2, 1)
+    bulge = canvas.draw("bulge_share", 0.005, 0.3, log=True)
+    r, azimuth = canvas.disc(axis_ratio)
+    side = np.cos(azimuth + canvas.draw("phase", 0, math.tau)) * np.tanh(r / radius)
+    disc = canvas.central(radius, axis_ratio, canvas.draw("sersic_index", 0.5, 1.2), 1)
+    disc *= 1 + canvas.draw("lopsidedness", 0, 0.6) * side
+    disc /= 1 + (r / (radius * canvas.draw("edge", 1, 3))) ** 8
+    return [
+        Layer(canvas.central(radius / 5, math.sqrt(axis_ratio), 1.5, bulge), "old"),
+        Layer(canvas.mottled(disc * ((1 - bulge) / disc.sum()), 0.8), "young"),
+    ]
+
+
+def _barred(canvas: Canvas) -> list[Layer]:
+    """A bulge and a bar, whose ends trail two patchy arms that may close into a faint ring."""
+    length, axis_ratio = canvas.draw("radius", 1, 3, log=True), canvas.draw("axis_ratio", 0.45, 1)
+    bulge, bar = canvas.draw("bulge_share", 0.05, 0.35), canvas.draw("bar_share", 0.15, 0.45)
+    r, azimuth = canvas.disc(axis_ratio)
+    r, azimuth = r / length, azimuth - canvas.draw("phase", 0, math.pi)
+    along, across = r * np.cos(azimuth), r * np.sin(azimuth) / canvas.draw("bar_width", 0.25, 0.6)
+    beam = np.exp(-np.minimum(3 * np.hypot(along, across) ** 1.5, 50))
+    turns = math.copysign(1 / canvas.draw("pitch", 0.12, 0.5), canvas.draw("sense", -1, 1))
+    wave = (1 + np.cos(2 * (azimuth - turns * np.log(np.maximum(r, 0.9))))) / 2
+    arms = np.tanh(r**4) * np.exp(-np.minimum((r / canvas.draw("edge", 1.1, 2)) ** 3, 50))
+    arms *= 1 - canvas.draw("arm_strength", 0.3, 1) * (1 - wave**2)
+    disc = canvas.central(length, axis_ratio, 1, 1)
+    disc += arms * (canvas.draw("arms_over_disc", 0.2, 3, log=True) / arms.sum())
+    centre = canvas.central(length / 5, math.sqrt(axis_ratio), 2, bulge)
+    return [
+        Layer(centre + beam * (bar / beam.sum()), "old"),
+        Layer(canvas.mottled(disc * ((1 - bulge - bar) / disc.sum()), 0.5), "young"),
+    ]
+
+
 def _star(canvas: Canvas) -> list[Layer]:
     hot = canvas.draw("hot_share", 0, 1)
     point = canvas.central(canvas.pixel_scale / 10, 1, 0.5, 1)
@@ -147,7 +191,6 @@ _KINDS: dict[str, Callable[[Canvas], list[Layer]]] = {
     "merger": _merger,
     "companion": _companion,
     "star": _star,
+    "clumpy": _clumpy,
+    "barred": _barred,
 }
-
-# The share of each kind among the contaminants.
-CONTAMINANTS = {"spiral": 0.4, "ring": 0.1, "merger": 0.15, "companion": 0.25, "star": 0.1}

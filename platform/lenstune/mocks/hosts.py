@@ -8,12 +8,15 @@ import numpy as np
 from lenstune.lensing.noise import standard_normals
 from lenstune.mocks.colours import Colours
 from lenstune.mocks.finder_recipe import FinderRecipe
-from lenstune.mocks.galaxies import CONTAMINANTS, Canvas, draw_galaxy
+from lenstune.mocks.galaxies import Canvas, draw_galaxy
 from lenstune.mocks.priors import Stream, random_stream, splits, tabulate
 from lenstune.mocks.seeing import blur_for, draw_conditions, flux_of, flux_per_electron
 from lenstune.stamps.writing import Stamps
 
 __all__ = ["HostMocks", "add_noise"]
+
+# Factors on the redshift, as resolved discs of this brightness are nearer than LRGs.
+_NEARER = {"spiral": 0.5, "ring": 0.5, "clumpy": 0.5, "barred": 0.5, "star": 0.0}
 
 
 class HostMocks:
@@ -50,14 +53,11 @@ class HostMocks:
     ) -> tuple[np.ndarray, dict[str, Any]]:
         """One galaxy of (bands, y, x), blurred but noiseless."""
         recipe, priors = self.recipe, self.recipe.hosts
-        kind = "lrg"
-        if contaminant:
-            kind = str(rng.choice(list(CONTAMINANTS), p=list(CONTAMINANTS.values())))
+        kind = priors.kinds.draw(rng) if contaminant else "lrg"
         blur = blur_for(recipe, seeing)
         canvas = Canvas(blur.padded_size, recipe.spacing, priors, rng)
         magnitude, redshift = rng.uniform(*priors.magnitude), rng.uniform(*priors.redshift)
-        # Resolved discs of this brightness are nearer than LRGs.
-        redshift *= {"spiral": 0.5, "ring": 0.5, "star": 0.0}.get(kind, 1.0)
+        redshift *= _NEARER.get(kind, 1.0)
         colours = {
             "old": self._colours.passive(redshift),
             "young": self._colours.star_forming(redshift, canvas.draw("age", 0.1, 0.6)),
