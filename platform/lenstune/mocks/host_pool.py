@@ -14,7 +14,15 @@ from lenstune.mocks.sky_noise import sky_noise
 from lenstune.stamps.stamp_set import Part, StampSet
 from lenstune.survey.sky import SAME_OBJECT, near_any
 
-__all__ = ["HostPool", "Hosts", "assumed_seeing", "central_peak", "check_hosts", "check_mix"]
+__all__ = [
+    "HostPool",
+    "Hosts",
+    "assumed_seeing",
+    "central_peak",
+    "check_hosts",
+    "check_mix",
+    "own_seeing",
+]
 
 # The side in arcsec of the square in which a galaxy has its peak: 8 pixels of KiDS.
 _CENTRE = 1.6
@@ -69,12 +77,12 @@ def assumed_seeing(recipe: FinderRecipe, sets: Sequence[StampSet]) -> list[str]:
         f"{recipe.seeing(band):.2f}″. `platform import-stamps --seeing` gives a set its own."
         for stamps in sets
         for band in recipe.grid.bands
-        if np.isnan(_own_seeing(stamps, band)).any()
+        if np.isnan(own_seeing(stamps, band)).any()
     ]
 
 
-def _own_seeing(stamps: StampSet, band: str) -> np.ndarray:
-    """Each row's, or else the whole set's, or else NaN."""
+def own_seeing(stamps: StampSet, band: str) -> np.ndarray:
+    """In arcsec: each row's, or else the whole set's, or else NaN."""
     seeing = np.full(len(stamps), np.nan)
     if (name := f"seeing_{band}") in stamps.table.colnames:
         seeing = np.ma.filled(np.ma.asarray(stamps.table[name], float), np.nan)
@@ -194,7 +202,7 @@ class _HostSet:
         return self.stamps.pixels[self.rows[places]] if self._held is None else self._held[places]
 
     def _seeing(self, band: str) -> np.ndarray:
-        seeing = _own_seeing(self.stamps, band)[self.rows]
+        seeing = own_seeing(self.stamps, band)[self.rows]
         if (unknown := np.isnan(seeing)).any():
             seeing[unknown] = self._recipe.seeing(band)
         return seeing

@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 from astropy.table import Table, vstack
 
-from lenstune.mocks.finder import CLASSES
+from lenstune.mocks.finder_recipe import CLASSES
+from lenstune.mocks.host_pool import own_seeing
 from lenstune.stamps.manifest import Manifest
 from lenstune.stamps.stamp_set import StampSet
 from lenstune.stamps.writing import Stamps, write_stamp_set
@@ -51,16 +52,12 @@ def _mocks(data: FinderData) -> Stamps:
 
 def _own(source: StampSet) -> Stamps:
     split = LabelledSplit(source.path, "train", source.grid, CLASSES)
-    rows, instrument = split.spread_rows(STAMPS), source.manifest.instrument
+    rows = split.spread_rows(STAMPS)
     table = Table(source.table["id", "split"][rows])
     table["label"], table["host_set"] = split.labels[rows], source.path.name
     table["image_pixel_scale"], table["surface_zero_point"] = _image(source)
     for band in source.grid.bands:
-        name, usual = f"seeing_{band}", instrument.bands.get(band) if instrument else None
-        if name in source.table.colnames:
-            table[name] = source.table[name][rows]
-        else:
-            table[name] = usual.seeing if usual and usual.seeing else np.nan
+        table[f"seeing_{band}"] = own_seeing(source, band)[rows]
     return Stamps(source.pixels[rows], table)
 
 
