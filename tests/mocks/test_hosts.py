@@ -1,9 +1,18 @@
 import numpy as np
 import pytest
 
+from lenstune.errors import UserError
 from lenstune.lensing.psf import measure_fwhm
-from lenstune.mocks.finder import FinderRecipe, HostMocks
+from lenstune.mocks.finder_recipe import FinderRecipe, Kinds
+from lenstune.mocks.hosts import HostMocks
 from lenstune.stamps.instrument import load_instrument
+
+NO_KINDS = dict.fromkeys(Kinds.model_fields, 0)
+
+
+def with_kinds(preset, **numbers):
+    recipe = FinderRecipe.preset(preset, load_instrument("kids"), bands=("r",))
+    return recipe.changed({"hosts.kinds": numbers})
 
 
 @pytest.fixture(scope="module")
@@ -39,3 +48,31 @@ def test_lrgs_pass_the_colour_cut_of_eisenstein_et_al(hosts):
     centres = hosts.pixels[hosts.table["kind"] == "lrg"][..., 40:61, 40:61]
     g, r, i = -2.5 * np.log10(centres.sum(axis=(2, 3)).T)
     assert np.mean(np.abs(r - i - (g - r) / 4 - 0.18) < 0.2) > 0.8
+
+
+@pytest.mark.parametrize("kind", ["clumpy", "barred"])
+def test_patchy_discs_keep_the_flux_of_their_magnitude(kind):
+    recipe = with_kinds("paper", **NO_KINDS | {kind: 1}).changed({"grid.size": 201})
+    mocks, rng = HostMocks(recipe, seed=0), np.random.default_rng(0)
+    for _ in range(10):
+        light, row = mocks.galaxy(np.array([0.7]), rng, contaminant=True)
+        assert row["kind"] == kind
+        assert 30 - 2.5 * np.log10(light.sum()) == pytest.approx(row["magnitude"], abs=0.02)
+
+
+def test_kinds_come_in_their_relative_numbers_and_never_at_zero():
+    mocks = HostMocks(with_kinds("smoke", **NO_KINDS | {"star": 3, "clumpy": 1}), seed=0)
+    kinds = mocks(range(400)).table["kind"]
+    assert set(kinds[0::2]) == {"lrg"}
+    assert set(kinds[1::2]) == {"star", "clumpy"}
+    # Three standard deviations, for 200 draws.
+    assert np.mean(kinds[1::2] == "star") == pytest.approx(0.75, abs=0.092)
+
+
+def test_clumpy_and_barred_discs_are_off_by_default(hosts):
+    assert set(hosts.table["kind"]) == {"lrg", "spiral", "ring", "merger", "companion", "star"}
+
+
+def test_no_kind_at_all_is_refused():
+    with pytest.raises(UserError, match=r"hosts\.kinds: at least one kind needs a number above 0"):
+        with_kinds("smoke", **NO_KINDS)
