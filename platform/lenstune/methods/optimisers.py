@@ -45,6 +45,8 @@ class Muon(Adam):
     Each update is scaled to Adam's usual size, so one learning rate serves both. Weight decay is
     decoupled, as in AdamW. torch's own Muon takes only matrices, and works in bfloat16, which most
     CPUs emulate slowly.
+
+    Group convolutions keep their weights as flat vectors, and so get Adam.
     """
 
     def __init__(self, parameters: Iterable[Tensor], rate: float, weight_decay: float) -> None:
