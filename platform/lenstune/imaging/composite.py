@@ -6,7 +6,7 @@ import numpy as np
 
 from lenstune.stamps.manifest import Encoding
 
-__all__ = ["by_wavelength", "has_colour", "humvi", "picture"]
+__all__ = ["HUMVI_Q", "HUMVI_SCALES", "by_wavelength", "has_colour", "humvi", "picture"]
 
 BLUE_TO_RED = ("u", "g", "r", "vis", "i", "z", "y", "j", "h", "k", "ks")
 HUMVI_SCALES = np.array([0.4, 0.6, 1.7]) / 0.9  # red, green and blue, divided by their mean

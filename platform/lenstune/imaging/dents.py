@@ -4,6 +4,8 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from lenstune.imaging.coordinates import pixel_centres
+
 __all__ = ["dented"]
 
 # As shares of the stamp's half-width: how far a dent of strength 1 moves light, and its radius.
@@ -19,7 +21,7 @@ def dented(pixels: np.ndarray, strengths: np.ndarray, rng: np.random.Generator) 
     stamps, count, size = torch.from_numpy(pixels), len(pixels), pixels.shape[-1]
     side = min(_COARSE, size // 2)
     smooth = functional.interpolate(stamps, side, mode="bilinear", antialias=True)
-    axis = (2 * np.arange(side) + 1) / side - 1
+    axis = pixel_centres(smooth, torch.float64).numpy()
     places = axis + 1j * axis[:, None]
     light = smooth.mean(dim=1).flatten(1).double().numpy()
     light = np.maximum(light - np.median(light, axis=1, keepdims=True), 0) ** 2

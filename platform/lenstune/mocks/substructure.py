@@ -82,10 +82,6 @@ class SubstructureMocks:
         gain, sky = self._gain_and_sky(blurred, snr)
         return blurred * np.float32(gain), sky
 
-    def _finish(self, blurred: np.ndarray, snr: float, rng: np.random.Generator) -> np.ndarray:
-        gain, sky = self._gain_and_sky(blurred, snr)
-        return observe(blurred, sky, rng, gain)
-
     def _gain_and_sky(self, blurred: np.ndarray, snr: float) -> tuple[float, float]:
         sky = self.recipe.sky_electrons
         peak = electrons_for_snr(snr, sky) * self._pixel_area
@@ -98,7 +94,9 @@ class SubstructureMocks:
         # All are drawn first, because rendering evicts the interpreter from the processor's caches.
         drawn = [self._draw(index, strength) for index in indices]
         for place, (scene, row, rng) in enumerate(drawn):
-            pixels[place, 0] = self._finish(self.blurred(scene, row["seeing"]), row["snr"], rng)
+            blurred = self.blurred(scene, row["seeing"])
+            gain, sky = self._gain_and_sky(blurred, row["snr"])
+            pixels[place, 0] = observe(blurred, sky, rng, gain)
         return pixels, [row for _, row, _ in drawn]
 
     def _draw(

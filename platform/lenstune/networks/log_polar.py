@@ -8,9 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from lenstune.imaging.coordinates import pixel_centres
 from lenstune.imaging.preprocessing import smoothed
-from lenstune.networks.network import Network
-from lenstune.networks.unrolling import circle, pixel_centres, wrapped_convolution
+from lenstune.networks.network import Network, convolution
+from lenstune.networks.unrolling import WrapAngle, circle
 
 __all__ = ["log_polar", "ring_radius"]
 
@@ -40,16 +41,24 @@ class Unroll(nn.Module):
         return channels.contiguous(memory_format=torch.channels_last)
 
 
+def _wrapped_convolution(
+    inputs: int, outputs: int, kernel: int = 3, stride: int = 1
+) -> nn.Sequential:
+    """Periodic in angle, and padded with zeros in radius."""
+    layer = convolution(inputs, outputs, kernel, stride, padding=(0, kernel // 2))
+    return nn.Sequential(WrapAngle(kernel // 2), layer)
+
+
 def log_polar(bands: int, classes: int, width: int) -> Network:
     encoder = nn.Sequential(
         Unroll(),
-        wrapped_convolution(bands + 1, width, kernel=5, stride=2),
-        wrapped_convolution(width, width),
-        wrapped_convolution(width, 2 * width, stride=2),
-        wrapped_convolution(2 * width, 2 * width),
-        wrapped_convolution(2 * width, 4 * width, stride=2),
-        wrapped_convolution(4 * width, 4 * width),
-        wrapped_convolution(4 * width, 4 * width),
+        _wrapped_convolution(bands + 1, width, kernel=5, stride=2),
+        _wrapped_convolution(width, width),
+        _wrapped_convolution(width, 2 * width, stride=2),
+        _wrapped_convolution(2 * width, 2 * width),
+        _wrapped_convolution(2 * width, 4 * width, stride=2),
+        _wrapped_convolution(4 * width, 4 * width),
+        _wrapped_convolution(4 * width, 4 * width),
         nn.AdaptiveAvgPool2d(1),
         nn.Flatten(),
     )

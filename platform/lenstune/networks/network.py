@@ -24,11 +24,7 @@ class Network(nn.Module):
 
 
 def convolution(
-    inputs: int,
-    outputs: int,
-    kernel: int = 3,
-    stride: int | tuple[int, int] = 1,
-    padding: int | tuple[int, int] = 1,
+    inputs: int, outputs: int, kernel: int = 3, stride: int = 1, padding: int | tuple[int, int] = 1
 ) -> nn.Sequential:
     return nn.Sequential(
         nn.Conv2d(inputs, outputs, kernel, stride, padding, bias=False),

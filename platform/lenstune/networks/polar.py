@@ -11,9 +11,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from lenstune.imaging.coordinates import pixel_centres
 from lenstune.imaging.preprocessing import smoothed
 from lenstune.networks.network import Network
-from lenstune.networks.unrolling import WrapAngle, circle, pixel_centres
+from lenstune.networks.unrolling import WrapAngle, circle
 
 __all__ = ["MirroredConvolution", "Polar", "Unroll", "galaxy_centre", "polar"]
 
