@@ -67,6 +67,11 @@ def test_a_dispersion_in_metres_is_converted():
     assert ring.dispersion == pytest.approx(250)
 
 
+def test_a_unit_may_stand_in_a_columns_name():
+    [ring] = rings(z=[0.3], **{"M_star [1e10 Msun]": [12.0]})
+    assert ring.log_mass == pytest.approx(11.079, abs=1e-3)
+
+
 def test_z_beside_other_magnitudes_is_no_redshift():
     assert rings(r=[1.2], i=[0.9], z=[0.5], veldisp=[250]) == [None]
 

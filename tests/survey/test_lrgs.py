@@ -53,6 +53,11 @@ LAYOUTS = {
         | spelt("mw_transmission_{}", {b: 10 ** (-0.4 * DUST[b]) for b in DUST}),
         {},
     ),
+    "units in the names": (
+        spelt("flux_{} [nanomaggies]", NANOMAGGIES) | spelt("A_{} (mag)", DUST),
+        {},
+    ),
+    "dereddened, in brackets": (spelt("mag_{} (dered)", TRUE) | EXTINCTION, {}),
     "colours": ({"MAG_R": 19.231, "g-r": 1.599, "r-i": 0.56, "A_r": 0.231}, {}),
     "named": (
         spelt("kron_{}", SEEN) | {"dust": 0.231},
@@ -93,7 +98,9 @@ def test_one_galaxy_has_one_colour_in_every_surveys_columns(layout, case):
 
 
 def test_a_flux_columns_unit_gives_its_zero_point():
-    table = Table([spelt("flux_{}", {b: 3631e9 * 10 ** (-0.4 * TRUE[b]) for b in TRUE})])
+    fluxes = {b: 3631e9 * 10 ** (-0.4 * TRUE[b]) for b in TRUE}
+    assert choose([spelt("flux_{} (nJy)", fluxes)]).values["r"] == pytest.approx([19], abs=1e-3)
+    table = Table([spelt("flux_{}", fluxes)])
     for column in table.itercols():
         column.unit = "nJy"
     assert choose(table).values["r"] == pytest.approx([19], abs=1e-3)
@@ -188,6 +195,19 @@ def test_a_tile_with_no_stars_is_not_cut_by_the_size_of_its_galaxies():
     assert (found.kept.sum(), found.unsized) == (22, 20)
     assert choose(rows, sizes={"fwhm": 1.0}).kept.sum() == 11
     assert choose(rows, sizes={"fwhm": 1.0}, size_factor=0.8).kept.sum() == 22
+
+
+def test_a_size_or_a_seeing_may_have_its_unit_in_its_name():
+    found = choose([BRIGHT | {"FLUX_RADIUS (arcsec)": 1.0, "seeing [mas]": 700}])
+    assert [*found.values["size"], *found.values["seeing"]] == pytest.approx([2, 0.7])
+
+
+def test_a_seeing_in_pixels_is_never_taken_for_arcsec():
+    found = choose([SDSS | {"petroR50_r": 2.0, "seeing (pix)": 3.3}])
+    assert found.kept.all()
+    assert "Skipped the size cut: seeing (pix) is in pixels. See --seeing." in found.notes
+    found = choose([SDSS | {"FLUX_RADIUS": 5.0, "seeing (pix)": 3.3}], sizes={"pixel_scale": 0.4})
+    assert [*found.values["size"], *found.values["seeing"]] == pytest.approx([4, 1.32])
 
 
 def test_with_no_star_flag_the_size_cut_needs_a_given_seeing():

@@ -17,7 +17,7 @@ from pydantic import Field
 from lenstune.errors import UserError
 from lenstune.lensing.distances import MAX_REDSHIFT
 from lenstune.settings import Settings
-from lenstune.survey.columns import listing, named_column
+from lenstune.survey.columns import listing, named_column, unit_text
 from lenstune.survey.measurements import Measurements
 
 __all__ = ["Deflectors", "Ring", "RingOptions", "dispersion_of_mass", "isothermal_radius"]
@@ -170,7 +170,7 @@ def _measured(values: np.ndarray) -> np.ndarray:
 
 def _factor(column: Column, wanted: units.UnitBase) -> float:
     """What brings a column to the `wanted` unit, if it states another of that kind."""
-    unit = units.Unit(column.unit or column.meta.get("unit", ""), parse_strict="silent")
+    unit = units.Unit(unit_text(column), parse_strict="silent")
     scalable = isinstance(unit, units.UnitBase) and unit.is_equivalent(wanted)
     return unit.to(wanted) if scalable else 1.0
 

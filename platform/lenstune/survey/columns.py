@@ -19,6 +19,7 @@ __all__ = [
     "named_column",
     "plain_name",
     "stated_unit",
+    "unit_text",
 ]
 
 Tiers = Sequence[Sequence[str]]
@@ -61,6 +62,12 @@ def plain_name(name: str) -> str:
     if "1950" not in name:
         name = _BRACKETED.sub("", name)
     return "_" * name.startswith("_") + re.sub(r"[\W_]", "", name)
+
+
+def unit_text(column: Column) -> str:
+    """A column's unit, or else what its name has in brackets, which may be no unit at all."""
+    in_name = _BRACKETED.findall(column.name) or [""]
+    return str(column.unit or column.meta.get("unit") or in_name[-1])
 
 
 def stated_unit(column: Column) -> str | None:

@@ -8,7 +8,7 @@ from pydantic import PositiveFloat
 
 from lenstune.errors import UserError
 from lenstune.settings import Settings
-from lenstune.survey.columns import as_text, plain_name
+from lenstune.survey.columns import as_text, plain_name, unit_text
 from lenstune.survey.measurements import Measurements
 from lenstune.survey.stellar_locus import flagged_star_width
 
@@ -66,7 +66,9 @@ def read_sizes(
             2 * radius, np.full(len(rows), given.fwhm), [*notes, f"seeing = {given.fwhm}″"]
         )
     if listed := rows.find(*_SEEINGS, given=given.seeing, option="--seeing-column"):
-        seeing = _positive(rows.numbers(listed, "r")) * (_arcsec_per_unit(rows, listed) or scale)
+        if (factor := _arcsec_per_unit(rows, listed) or given.pixel_scale) is None:
+            return Sizes(None, None, [f"Skipped the size cut: {listed} is in pixels. See --seeing."])
+        seeing = _positive(rows.numbers(listed, "r")) * factor
         return Sizes(2 * radius, seeing, [*notes, f"seeing = {listed}"])
 
     # By size alone, the most compact galaxies of a catalogue with no stars would pass for stars.
@@ -87,8 +89,7 @@ def read_sizes(
 
 
 def _arcsec_per_unit(rows: Measurements, name: str) -> float | None:
-    column = rows.table[name]
-    stated = str(column.unit or column.meta.get("unit", "")).lower()
+    stated = unit_text(rows.table[name]).lower()
     unit = units.Unit(stated, parse_strict="silent")
     if unit.is_equivalent(units.arcsec):
         return float(unit.to(units.arcsec))

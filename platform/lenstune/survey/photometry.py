@@ -9,7 +9,7 @@ import numpy as np
 from lenstune.errors import UserError
 from lenstune.lensing.dust import EXTINCTION
 from lenstune.settings import Settings
-from lenstune.survey.columns import listing, plain_name
+from lenstune.survey.columns import listing, plain_name, unit_text
 from lenstune.survey.conventions import NANOMAGGY, unit_zero_point
 from lenstune.survey.measurements import NO_MAGNITUDE, SDSS_BANDS, Measurements
 
@@ -215,8 +215,7 @@ class _Reader:
 
     def _zero_point(self, name: str, band: str) -> float | None:
         """That of a column of fluxes, or None for magnitudes."""
-        column, plain = self._rows.table[name], plain_name(name)
-        unit = str(column.unit or column.meta.get("unit", ""))
+        unit, plain = unit_text(self._rows.table[name]), plain_name(name)
         if self._given.flux_zero_point is not None:
             is_magnitude = "mag" in plain and self._rows.is_magnitude(name)
             return None if is_magnitude else self._given.flux_zero_point
@@ -242,7 +241,7 @@ class _Reader:
         """KiDS corrects its colours and, from DR4 on, its GAaP magnitudes, but never MAG_AUTO."""
         plain = plain_name(name)
         corrected = (
-            "dered" in plain
+            "dered" in name.lower()
             or plain.startswith(("colourgaap", "colorgaaphom"))
             or (plain.startswith("maggaap") and ("calib" in plain or not self._rows.is_kids_dr3))
         )

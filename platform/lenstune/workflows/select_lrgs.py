@@ -109,7 +109,7 @@ class _Tally:
             for note, count in self._notes.items()
         ]
         if self._seeings:
-            extremes = sorted({f"{value:.2f}″" for value in np.percentile(self._seeings, [0, 100])})
+            extremes = dict.fromkeys(f"{end(self._seeings):.2f}″" for end in (min, max))
             notes.append(f"The seeing is {' to '.join(extremes)}.")
         if self._unsized:
             notes.append(
