@@ -235,3 +235,29 @@ def test_a_stray_label_does_not_become_a_class(tmp_path, label, message):
     (tmp_path / "t.csv").write_text(f"id,label\n1,lens\n2,\u00e9toile\n3,{label}\n", "utf-8")
     with pytest.raises(UserError, match=message):
         import_stamps(tmp_path / "a.npy", tmp_path / "set", table=tmp_path / "t.csv")
+
+
+def test_a_missing_label_in_an_array_does_not_become_a_class(tmp_path):
+    np.savez(tmp_path / "a.npz", images=noise(3, 16, 16), labels=[0, 1, np.nan])
+    with pytest.raises(UserError, match=r"a\.npz: the array of labels is empty in 1 rows"):
+        import_stamps(tmp_path / "a.npz", tmp_path / "set")
+
+
+def test_a_tables_numbered_classes_keep_their_digits_and_their_order(tmp_path):
+    for number in range(3):
+        save_stamp(tmp_path / f"in/{number}.npy", noise(16, 16))
+    (tmp_path / "t.csv").write_text("file,label\n0,1000002\n1,9\n2,1000001\n")
+    stamps = import_stamps(tmp_path / "in", tmp_path / "set", table=tmp_path / "t.csv")
+    assert stamps.classes == ("9", "1000001", "1000002")
+    assert list(stamps.table["label"]) == [2, 0, 1]
+
+
+@pytest.mark.parametrize("names", [("a_r", "b_r"), ("a_g", "a_r")])
+def test_a_given_zero_point_is_only_that_of_the_files_that_state_none(tmp_path, names):
+    (tmp_path / "in").mkdir()
+    flux = noise(16, 16)
+    fits.writeto(tmp_path / f"in/{names[0]}.fits", flux, fits.Header({"MAGZERO": 25}))
+    fits.writeto(tmp_path / f"in/{names[1]}.fits", 100 * flux)
+    stamps = import_stamps(tmp_path / "in", tmp_path / "set", zero_point=30)
+    assert stamps.manifest.zero_point == 25
+    np.testing.assert_allclose(stamps.pixels[:].reshape(2, 16, 16), [flux, flux], rtol=1e-6)

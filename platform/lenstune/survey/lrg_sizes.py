@@ -67,7 +67,9 @@ def read_sizes(
         )
     if listed := rows.find(*_SEEINGS, given=given.seeing, option="--seeing-column"):
         if (factor := _arcsec_per_unit(rows, listed) or given.pixel_scale) is None:
-            return Sizes(None, None, [f"Skipped the size cut: {listed} is in pixels. See --seeing."])
+            return Sizes(
+                None, None, [f"Skipped the size cut: {listed} is in pixels. See --seeing."]
+            )
         seeing = _positive(rows.numbers(listed, "r")) * factor
         return Sizes(2 * radius, seeing, [*notes, f"seeing = {listed}"])
 

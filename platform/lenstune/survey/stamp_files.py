@@ -72,7 +72,7 @@ def read_files(files: Sequence[Path], encoding: Encoding | None) -> RawStamps:
         return _picture(path) if path.suffix.lower() in PICTURE_SUFFIXES else _load(path)[0]
 
     if files[0].suffix.lower() in PICTURE_SUFFIXES:
-        return _described(len(files), stored, files.__getitem__, encoding or "display", files)
+        encoding = encoding or "display"
     return _described(len(files), stored, files.__getitem__, encoding, files)
 
 

@@ -22,10 +22,16 @@ __all__ = ["read_fits_stamps"]
 
 
 def read_fits_stamps(
-    files: Sequence[Path], bands: Sequence[str] | None, encoding: Encoding | None
+    files: Sequence[Path],
+    bands: Sequence[str] | None,
+    encoding: Encoding | None,
+    zero_point: float | None,
 ) -> RawStamps:
-    """Files whose names differ only in the band are one stamp. A WCS turns it north up."""
-    objects = _objects(files, bands)
+    """Files whose names differ only in the band are one stamp. A WCS turns it north up.
+
+    `zero_point` is that of the files that state none.
+    """
+    objects = _objects(files, bands, zero_point)
     first = next(iter(objects.values()))
     names = tuple(bands or by_wavelength(list(first)))
     stamps = [_in_order(frames, names, first) for frames in objects.values()]
@@ -57,7 +63,7 @@ def read_fits_stamps(
 
 
 def _objects(
-    files: Sequence[Path], bands: Sequence[str] | None
+    files: Sequence[Path], bands: Sequence[str] | None, zero_point: float | None
 ) -> dict[tuple[object, ...], dict[str, Frame]]:
     finder = FrameFinder(bands)
     objects: dict[tuple[object, ...], dict[str, Frame]] = defaultdict(dict)
@@ -72,7 +78,8 @@ def _objects(
             name = [word for word in conventions.product_name(path) if word != band]
             if band in (known := objects[path.parent, *name]):
                 raise UserError(f"{known[band].path} and {path} both hold one stamp's band {band}.")
-            known[band] = replace(frame, band=band)
+            own = zero_point if frame.zero_point is None else frame.zero_point
+            known[band] = replace(frame, band=band, zero_point=own)
     if not objects:
         raise UserError(f"{files[0].parent} holds no science images.")
     return objects

@@ -13,7 +13,7 @@ from lenstune.survey.columns import as_text, make_room, named_column
 from lenstune.survey.splits import SPLITS, draw_splits, overlap_groups
 from lenstune.survey.stamp_splits import spread_classes
 
-__all__ = ["class_indices", "read_labels", "shard_tables", "stamp_table"]
+__all__ = ["check_labels", "class_indices", "read_labels", "shard_tables", "stamp_table"]
 
 MAX_CLASSES = 1000
 _NO_LABEL = ("", "nan", "na", "n/a", "#n/a", "null")
@@ -34,17 +34,22 @@ def read_labels(
     if table[name].ndim != 1:
         raise UserError(f"{owner}: {name} has several values in a row. Give one class a row.")
     labels = as_text(table[name])
+    check_labels(labels, f"{owner}: {name}", wanted)
+    return labels
+
+
+def check_labels(labels: np.ndarray, where: str, wanted: np.ndarray | bool = True) -> None:
+    """Neither a missing label nor a second spelling may become a class."""
     if len(empty := np.flatnonzero(np.isin(np.strings.lower(labels), _NO_LABEL) & wanted)):
         raise UserError(
-            f"{owner}: {name} is empty in {len(empty):,} rows, first in row {empty[0] + 1}. "
-            "Label every row, or rename the column."
+            f"{where} is empty in {len(empty):,} rows, first in row {empty[0] + 1}. "
+            "Label every row, or rename it."
         )
     spellings: dict[str, str] = {}
     for label in np.unique(labels[wanted]).tolist():
         plain = normalize("NFKC", label).casefold().rstrip(".")
         if (other := spellings.setdefault(plain, label)) != label:
-            raise UserError(f"{owner}: {name} has both {other} and {label}. Spell them one way.")
-    return labels
+            raise UserError(f"{where} has both {other} and {label}. Spell them one way.")
 
 
 def class_indices(labels: np.ndarray, by_value: bool = True) -> tuple[tuple[str, ...], np.ndarray]:
@@ -54,7 +59,7 @@ def class_indices(labels: np.ndarray, by_value: bool = True) -> tuple[tuple[str,
     if by_value:
         with suppress(ValueError):
             numbers, indices = np.unique(labels.astype(float), return_inverse=True)
-            classes = tuple(f"{number:g}" for number in numbers)
+            classes = tuple(f"{number:.16g}" for number in numbers)
     if len(classes) > MAX_CLASSES:
         raise UserError(
             f"The labels have {len(classes):,} values, past the limit of {MAX_CLASSES}."

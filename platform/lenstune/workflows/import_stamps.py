@@ -24,7 +24,13 @@ from lenstune.survey.stamp_files import PICTURE_SUFFIXES, RawStamps, read_array,
 from lenstune.survey.stamp_fits import read_fits_stamps
 from lenstune.survey.stamp_rows import folder_labels, stamp_rows
 from lenstune.survey.stamp_splits import absent_classes
-from lenstune.survey.stamp_table import class_indices, read_labels, shard_tables, stamp_table
+from lenstune.survey.stamp_table import (
+    check_labels,
+    class_indices,
+    read_labels,
+    shard_tables,
+    stamp_table,
+)
 from lenstune.survey.statuses import OK, describe_statuses, refuse_if_none_usable
 
 __all__ = ["import_stamps"]
@@ -49,16 +55,18 @@ def import_stamps(
 ) -> StampSet:
     """Write the usable stamps of an array, or of a folder with a subfolder for each class."""
     check_replaceable(output, CONTENTS)
-    raw = _open(path, bands, encoding)
+    raw = _open(path, bands, encoding, zero_point)
     rows = stamp_rows(raw, table, columns)
     labels = read_labels(rows, label_column) if table else None
     if label_column and not table:
         raise UserError("--label-column names a column of --table, and none was given.")
-    if labels is None:
-        labels = folder_labels(path, raw.files) if path.is_dir() else raw.labels
+    if by_folder := labels is None and path.is_dir():
+        labels = folder_labels(path, raw.files)
+    elif labels is None and raw.labels is not None:
+        check_labels(labels := raw.labels, f"{path}: the array of labels")
     classes: tuple[str, ...] = ()
     if labels is not None:
-        classes, indices = class_indices(labels, by_value=not path.is_dir())
+        classes, indices = class_indices(labels, by_value=not by_folder)
     if len(classes) == 1:
         raise UserError(
             f"{table or path} has the single class {classes[0]}. Add stamps of another class, or "
@@ -107,7 +115,9 @@ def import_stamps(
     return stamps
 
 
-def _open(path: Path, bands: Sequence[str] | None, encoding: Encoding | None) -> RawStamps:
+def _open(
+    path: Path, bands: Sequence[str] | None, encoding: Encoding | None, zero_point: float | None
+) -> RawStamps:
     if path.is_file() and path.suffix.lower() in (".npy", ".npz"):
         return read_array(path, encoding)
     kinds = (FITS_SUFFIXES, PICTURE_SUFFIXES, (".npy",))
@@ -121,7 +131,7 @@ def _open(path: Path, bands: Sequence[str] | None, encoding: Encoding | None) ->
     if strays := [file for file in files if content_suffix(file) not in kind]:
         raise UserError(f"{path} mixes kinds of file: {files[0].name} and {strays[0].name}.")
     if kind == FITS_SUFFIXES:
-        return read_fits_stamps(files, bands, encoding)
+        return read_fits_stamps(files, bands, encoding, zero_point)
     return read_files(files, encoding)
 
 
