@@ -153,16 +153,19 @@ class Ensemble:
                     "Pass a StampSet to have it resampled."
                 )
             return self._predict(pixels, self.grid, "The array")
-        if stamps.manifest.encoding != self.encoding:
-            raise UserError(
-                f"{stamps.path} holds {stamps.manifest.encoding} pixels, and the ensemble was "
-                f"trained on {self.encoding} ones."
-            )
+        self.check_encoding(stamps)
         parts = [
             self._predict(stamps.pixels[at : at + _STAMPS_IN_MEMORY], stamps.grid, str(stamps.path))
             for at in range(0, len(stamps), _STAMPS_IN_MEMORY)
         ]
         return np.concatenate(parts, axis=1)
+
+    def check_encoding(self, stamps: StampSet) -> None:
+        if stamps.manifest.encoding != self.encoding:
+            raise UserError(
+                f"{stamps.path} holds {stamps.manifest.encoding} pixels, and the ensemble was "
+                f"trained on {self.encoding} ones."
+            )
 
     def combine(self, member_probabilities: np.ndarray) -> np.ndarray:
         if calibration := self.card.calibration:

@@ -1,8 +1,7 @@
-"""A comparison's figures. Names come from users, so none is read as mathematics."""
+"""A comparison's figures."""
 
 from collections.abc import Iterator, Sequence
 from math import ceil
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,9 +13,8 @@ from lenstune.evaluation.comparison import Row
 from lenstune.evaluation.comparison_tables import AUC, confusion
 from lenstune.evaluation.plots import RATES, mean_roc
 
-__all__ = ["STYLE", "confusion_matrices", "feature_maps", "roc_by_network"]
+__all__ = ["confusion_matrices", "feature_maps", "roc_by_network"]
 
-STYLE: Any = {"text.parse_math": False, "font.size": 9}
 COLUMNS = 6
 
 

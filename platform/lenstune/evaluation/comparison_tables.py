@@ -11,7 +11,7 @@ from astropy.table import Table, vstack
 from lenstune.evaluation.comparison import Row, figure_names
 from lenstune.metrics.intervals import Estimate
 
-__all__ = ["confusion", "confusions", "differences", "each_prediction", "figures", "summary"]
+__all__ = ["AUC", "confusion", "confusions", "differences", "each_prediction", "figures", "summary"]
 
 ACCURACY, AUC = 0, 1
 

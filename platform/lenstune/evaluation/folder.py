@@ -1,15 +1,19 @@
 """The folder of an evaluation or a selection function: tables, plots, and what they rest on."""
 
 from collections.abc import Mapping, Sequence
+from importlib.metadata import version
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from astropy.table import Table
 from matplotlib.figure import Figure
 from pandas import DataFrame
 
+from lenstune.ensemble.ensemble import Ensemble
+from lenstune.evaluation.unseen import Unseen
 from lenstune.outputs import staged_folder
 from lenstune.settings import Card
+from lenstune.stamps.stamp_set import StampSet
 from lenstune.survey.table_writing import write_table
 
 __all__ = ["EvaluationCard", "write_folder"]
@@ -31,6 +35,20 @@ class EvaluationCard(Card):
     mocks: dict[str, Any] | None = None
     notes: tuple[str, ...]
     lenstune_version: str
+
+    @classmethod
+    def of(
+        cls, source: str | Path, ensemble: Ensemble, stamps: StampSet, unseen: Unseen, **rest: Any
+    ) -> Self:
+        return cls(
+            ensemble=str(source),
+            ensemble_fingerprint=ensemble.fingerprint(),
+            stamps=str(stamps.path),
+            count=len(unseen.rows),
+            hosts=unseen.galaxies,
+            lenstune_version=version("lenstune"),
+            **rest,
+        )
 
 
 def write_folder(

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import batched
 from typing import Any
 
 import numpy as np
@@ -75,8 +76,8 @@ def inject(
     mocks = ArcMocks(recipe, seed, Stream.SURVEY_ARCS)
     columns: dict[str, list[Any]] = defaultdict(list)
     probabilities = []
-    for start in range(0, count, _BATCH):
-        arcs, colours, lenses = zip(*map(mocks.one, range(count)[start:][:_BATCH]), strict=True)
+    for batch in batched(range(count), _BATCH):
+        arcs, colours, lenses = zip(*map(mocks.one, batch), strict=True)
         places = pool.choose(np.zeros(len(lenses), bool), rng)
         galaxies = pool.read(places)
         drawn = add_light(

@@ -1,8 +1,10 @@
-"""The plots of a search."""
+"""The plots of a search, and what the other plots share with them."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 from sklearn.metrics import roc_curve
 
@@ -11,12 +13,15 @@ from lenstune.metrics.classification import macro_auc
 from lenstune.stamps.manifest import Encoding
 from lenstune.training.task import Labelled
 
-__all__ = ["RATES", "gallery", "mean_roc", "roc_curves"]
+__all__ = ["GALLERY_CLASSES", "RATES", "STYLE", "gallery", "mean_roc", "roc_curves"]
 
+# Names come from users, so none is read as mathematics.
+STYLE: Any = {"text.parse_math": False, "font.size": 9}
 GALLERY_COLUMNS, GALLERY_CLASSES = 10, 12
 RATES = np.linspace(0, 1, 501)
 
 
+@rc_context(STYLE)
 def roc_curves(
     tests: Mapping[str, Labelled], probabilities: Mapping[str, Mapping[str, np.ndarray]]
 ) -> Figure:
@@ -44,6 +49,7 @@ def mean_roc(labels: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
     return np.mean([np.interp(RATES, false, true) for false, true, _ in curves], axis=0)
 
 
+@rc_context(STYLE)
 def gallery(
     tests: Mapping[str, Labelled],
     classes: Sequence[str],

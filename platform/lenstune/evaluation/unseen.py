@@ -82,18 +82,18 @@ class Unseen:
         return cls(rows, hosts, tuple(notes))
 
     @property
+    def galaxies(self) -> int:
+        return int(self.hosts.max()) + 1
+
+    @property
     def groups(self) -> np.ndarray | None:
         """What to resample by: None if every stamp has a galaxy to itself."""
-        return None if self.hosts.max() + 1 == len(self.rows) else self.hosts
+        return None if self.galaxies == len(self.rows) else self.hosts
 
 
 def member_probabilities(ensemble: Ensemble, stamps: StampSet, rows: np.ndarray) -> np.ndarray:
-    """As (members, rows, classes)."""
-    if stamps.manifest.encoding != ensemble.encoding:
-        raise UserError(
-            f"{stamps.path} holds {stamps.manifest.encoding} pixels, and the ensemble was trained "
-            f"on {ensemble.encoding} ones."
-        )
+    """As (members, rows, classes), by way of the ensemble's grid, as in scoring and injection."""
+    ensemble.check_encoding(stamps)
     parts = []
     for start in range(0, len(rows), _STAMPS_IN_MEMORY):
         pixels = stamps.pixels[rows[start : start + _STAMPS_IN_MEMORY]]

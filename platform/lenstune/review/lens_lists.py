@@ -10,7 +10,7 @@ import numpy as np
 
 from lenstune.errors import UserError
 from lenstune.survey.catalogue import Catalogue, Columns, read_catalogue
-from lenstune.survey.columns import as_text, candidates, listing
+from lenstune.survey.columns import listing, text_column
 
 __all__ = ["LENSCAT", "LensList", "ListedLens", "read_lens_lists"]
 
@@ -67,14 +67,14 @@ def read_lens_lists(sources: Sequence[str], columns: Columns | None = None) -> l
 
 def _own_list(source: str, columns: Columns) -> LensList:
     rows, title = read_catalogue(source, columns), Path(source).name
-    named = _text(rows, "name", "lensname") if columns.id is None else [""] * len(rows)
+    named = text_column(rows.table, "name", "lensname") if columns.id is None else [""] * len(rows)
     names = [(name or str(other),) for name, other in zip(named, rows.ids, strict=True)]
     if unplaced := [names[row][0] for row in np.flatnonzero(np.isnan(rows.ra))]:
         log.warning(
             "warning: %s: %d lenses have no position, and are left out: %s.",
             *(source, len(unplaced), listing(unplaced, 3)),
         )
-    references = [(each or title,) for each in _text(rows, "ref", "reference")]
+    references = [(each or title,) for each in text_column(rows.table, "ref", "reference")]
     return _listed(rows, title, names, references)
 
 
@@ -83,9 +83,9 @@ def _lenscat(rows: Catalogue, title: str) -> LensList:
     names = [
         tuple(sorted(_parts(cell), key=lambda name: not any(map(str.isalpha, name))))
         or ("unnamed",)
-        for cell in _text(rows, "name")
+        for cell in text_column(rows.table, "name")
     ]
-    listed = _listed(rows, title, names, [_parts(cell) for cell in _text(rows, "ref")])
+    listed = _listed(rows, title, names, [_parts(cell) for cell in text_column(rows.table, "ref")])
     return LensList(title, [entry for entry in listed.entries if not _is_only_a_cluster(entry)])
 
 
@@ -100,14 +100,9 @@ def _listed(
     names: Sequence[tuple[str, ...]],
     references: Sequence[tuple[str, ...]],
 ) -> LensList:
-    grades = _text(rows, "grading", "grade")
+    grades = text_column(rows.table, "grading", "grade")
     cells = zip(rows.ra.tolist(), rows.dec.tolist(), names, grades, references, strict=True)
     return LensList(title, [ListedLens(*row) for row in cells if np.isfinite(row[0])])
-
-
-def _text(rows: Catalogue, *names: str) -> list[str]:
-    found = [name for name in candidates(rows.table, [names]) if rows.table[name].ndim == 1]
-    return as_text(rows.table[found[0]]).tolist() if found else [""] * len(rows)
 
 
 def _parts(cell: str) -> tuple[str, ...]:

@@ -19,6 +19,7 @@ __all__ = [
     "named_column",
     "plain_name",
     "stated_unit",
+    "text_column",
     "unit_text",
 ]
 
@@ -111,6 +112,12 @@ def as_text(column: Column) -> np.ndarray:
     elif values.dtype.kind == "S":
         values = np.strings.decode(values, "utf-8", "replace")
     return np.where(np.ma.getmaskarray(column), "", np.strings.strip(values.astype(str)))
+
+
+def text_column(table: Table, *names: str) -> list[str]:
+    """The cells of the first column with one of these plain names, or empty ones if none has."""
+    found = [name for name in candidates(table, [names]) if table[name].ndim == 1]
+    return as_text(table[found[0]]).tolist() if found else [""] * len(table)
 
 
 def make_room(table: Table, names: Iterable[str]) -> dict[str, str]:

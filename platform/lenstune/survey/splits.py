@@ -1,12 +1,15 @@
 """Dividing stamps into training, validation and test splits."""
 
+from typing import get_args
+
 import numpy as np
 
+from lenstune.stamps.stamp_set import Split
 from lenstune.survey.sky import friends_of_friends
 
 __all__ = ["SPLITS", "draw_splits", "overlap_groups"]
 
-SPLITS = ("train", "validation", "test")
+SPLITS: tuple[Split, ...] = get_args(Split)
 HELD_OUT = 0.15
 
 

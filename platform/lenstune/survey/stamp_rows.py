@@ -1,5 +1,6 @@
 """The rows that describe imported stamps: their IDs, positions and labels."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,22 +14,22 @@ from lenstune.survey.catalogue import Catalogue, Columns, read_catalogue
 from lenstune.survey.columns import as_text, candidates
 from lenstune.survey.stamp_files import RawStamps
 
-__all__ = ["folder_labels", "stamp_rows"]
+__all__ = ["folder_labels", "stamp_name", "stamp_rows"]
 
 _FILE_NAMES = (("file", "filename", "path", "image"),)
+_SUFFIXES = re.compile(r"(\.(fits?|fts|fz|gz|bz2|npy|png|jpe?g))+$", re.IGNORECASE)
 
 
 def stamp_rows(raw: RawStamps, table: Path | None, columns: Columns | None) -> Catalogue:
     """A row for each stamp. A user's table follows an array's order, or names each file."""
     if table is None:
-        ids = [_stem(path.name) for path in raw.files] or np.arange(raw.count).astype(str)
+        ids = [stamp_name(path.name) for path in raw.files] or np.arange(raw.count).astype(str)
         nowhere = np.full(raw.count, np.nan)
         rows = Catalogue(Table({"id": ids}), Columns(id="id"), nowhere, nowhere, ())
     else:
         rows = read_catalogue(table, columns, needs_positions=False)
         if raw.files:
-            order = _match_files(rows, raw.files, table)
-            rows = replace(rows, table=rows.table[order], ra=rows.ra[order], dec=rows.dec[order])
+            rows = rows.only(np.array(_match_files(rows, raw.files, table)))
         elif len(rows) != raw.count:
             raise UserError(f"{table} has {len(rows):,} rows, and there are {raw.count:,} stamps.")
     if raw.positions is not None and rows.columns.ra is None:
@@ -55,11 +56,9 @@ def folder_labels(folder: Path, files: Sequence[Path]) -> np.ndarray | None:
     return np.array([parent[0] for parent in parents])
 
 
-def _stem(name: str) -> str:
-    for suffix in (".gz", ".bz2", ".fz", ".fits", ".fit", ".fts", ".npy", ".png", ".jpg", ".jpeg"):
-        if name.lower().endswith(suffix):
-            name = name[: -len(suffix)]
-    return name
+def stamp_name(file_name: str) -> str:
+    """Only known suffixes are dropped, as an ID such as J0854-0121.3 has dots of its own."""
+    return _SUFFIXES.sub("", file_name)
 
 
 def _match_files(rows: Catalogue, files: Sequence[Path], table: Path) -> list[int]:
@@ -67,13 +66,14 @@ def _match_files(rows: Catalogue, files: Sequence[Path], table: Path) -> list[in
     cells = as_text(rows.table[named[0]]) if named else rows.ids
     # A row names a file with or without its class folder, and with or without its suffix.
     keys = [
-        tuple(_stem(cell).replace("\\", "/").replace(" ", "_").split("/")[-2:]) for cell in cells
+        tuple(stamp_name(cell).replace("\\", "/").replace(" ", "_").split("/")[-2:])
+        for cell in cells
     ]
     keys += [key[-1:] if len(key) > 1 else () for key in keys]
     counts, row_of = Counter(keys), {key: n % len(rows) for n, key in enumerate(keys)}
     order = []
     for path in files:
-        name = _stem(path.name).replace(" ", "_")
+        name = stamp_name(path.name).replace(" ", "_")
         both = (path.parent.name.replace(" ", "_"), name)
         key = both if both in counts else (name,)
         if counts[key] != 1:

@@ -4,16 +4,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import matplotlib
-from rich import box
-from rich.table import Table
 
 from lenstune.evaluation import comparison_plots as plots
 from lenstune.evaluation import comparison_tables as tables
 from lenstune.evaluation.comparison import compared_rows
+from lenstune.evaluation.plots import STYLE
 from lenstune.outputs import check_replaceable, staged_folder
 from lenstune.survey.table_writing import write_table
 from lenstune.tracking.predictions import read_predictions
-from lenstune.workflows.search_display import console
+from lenstune.workflows.search_display import console, titled_table
 from lenstune.workspace import Workspace
 
 __all__ = ["write_comparison"]
@@ -44,7 +43,7 @@ def write_comparison(experiments: Sequence[str], output: Path) -> None:
             f"{network} on {len(card.ids[rows[0].test]):,} test stamps of the {rows[0].test}. "
             f"Seeds: {' or '.join(map(str, seeds))}. Each ± is half of a 95% interval."
         )
-        shown = Table(*summary.columns, title=caption, title_justify="left", box=box.SIMPLE_HEAD)
+        shown = titled_table(caption, list(summary.columns))
         for line in summary.itertuples(index=False):
             shown.add_row(*line)
         console().print(shown)
@@ -57,7 +56,7 @@ def write_comparison(experiments: Sequence[str], output: Path) -> None:
     } | {
         f"predictions-{test.split()[0]}": tables.each_prediction(rows, test) for test in card.tests
     }
-    with staged_folder(output, CONTENTS) as folder, matplotlib.rc_context(plots.STYLE):
+    with staged_folder(output, CONTENTS) as folder, matplotlib.rc_context(STYLE):
         (folder / "tables.tex").write_text("\n".join(latex).replace("±", r"$\pm$"), "utf-8")
         for name, sheet in sheets.items():
             if len(sheet):

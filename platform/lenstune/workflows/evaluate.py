@@ -1,6 +1,5 @@
 """Judging an ensemble and each of its members on labelled stamps."""
 
-from importlib.metadata import version
 from pathlib import Path
 
 import matplotlib
@@ -10,11 +9,11 @@ from pandas import DataFrame, to_numeric
 from lenstune.ensemble.ensemble import Ensemble
 from lenstune.errors import UserError
 from lenstune.evaluation import ensemble_plots as plots
-from lenstune.evaluation.comparison_plots import STYLE
 from lenstune.evaluation.completeness import PROPERTIES, completeness_table
 from lenstune.evaluation.ensemble_tables import ENSEMBLE, Judged, ensemble_tables
 from lenstune.evaluation.folder import EvaluationCard, write_folder
 from lenstune.evaluation.mistakes import mistakes_gallery
+from lenstune.evaluation.plots import STYLE
 from lenstune.evaluation.unseen import MIN_HOSTS, Part, Unseen, member_probabilities
 from lenstune.metrics.curves import Threshold, count_hosts
 from lenstune.outputs import check_replaceable
@@ -82,16 +81,8 @@ def evaluate(
                 drawn["missed"] = plots.completeness_plot(missed, "missed", title)
             else:
                 notes.append(f"No plot of missed lenses: none has {' or '.join(PROPERTIES)}.")
-        card = EvaluationCard(
-            ensemble=str(source),
-            ensemble_fingerprint=ensemble.fingerprint(),
-            stamps=str(stamps.path),
-            split=split,
-            count=len(labels),
-            hosts=len(np.unique(unseen.hosts)),
-            threshold=threshold,
-            notes=tuple(notes),
-            lenstune_version=version("lenstune"),
+        card = EvaluationCard.of(
+            source, ensemble, stamps, unseen, split=split, threshold=threshold, notes=notes
         )
         write_folder(output, CONTENTS, card, tables, drawn)
     _print_summary(card, figures, output)

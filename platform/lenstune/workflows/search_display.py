@@ -13,7 +13,7 @@ from rich.text import Text
 from lenstune.metrics.intervals import Estimate
 from lenstune.searches.records import SearchCard, Trial, Verdict
 
-__all__ = ["Progress", "console", "show_verdicts"]
+__all__ = ["Progress", "console", "show_verdicts", "titled_table"]
 
 LOG_WIDTH = 132
 LOG_INTERVAL = 45
@@ -55,7 +55,7 @@ class Progress:
         title = f"{self._card.name}: {ended} of {total} done, {minutes:.1f} min"
         keys = list(plan.search)[:MAX_KEYS]
         headings = [key.replace("_", " ").replace(".", " ") for key in keys]
-        table = _table(title, ["trial", "state", "step", "objective", *headings])
+        table = titled_table(title, ["trial", "state", "step", "objective", *headings])
         for trial in trials[-MAX_ROWS:]:
             last = trial.curve[-1] if trial.curve else None
             values = [trial.values.get(key, "") for key in keys]
@@ -76,13 +76,15 @@ def show_verdicts(verdicts: Sequence[Verdict]) -> None:
         rows = [verdict for verdict in verdicts if verdict.test_set == name]
         hosts = f" on {rows[0].hosts:,} galaxies" if rows[0].hosts else ""
         title = f"Test split, {name}: {rows[0].stamps:,} stamps{hosts}, with 95% intervals"
-        table = _table(title, ["model", "trial", *(_HEADINGS.get(k, k) for k in rows[0].figures)])
+        table = titled_table(
+            title, ["model", "trial", *(_HEADINGS.get(k, k) for k in rows[0].figures)]
+        )
         for row in rows:
             table.add_row(row.model, row.trial, *(str(Estimate(*e)) for e in row.figures.values()))
         console().print(table)
 
 
-def _table(title: str, headings: Sequence[str]) -> Table:
+def titled_table(title: str, headings: Sequence[str]) -> Table:
     return Table(*headings, title=title, title_justify="left", box=box.SIMPLE_HEAD)
 
 

@@ -1,7 +1,6 @@
 """Which lenses a finder would find among a user's own galaxies."""
 
 from collections.abc import Mapping
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +10,12 @@ from pandas import DataFrame
 
 from lenstune.ensemble.ensemble import Ensemble
 from lenstune.errors import UserError
-from lenstune.evaluation.comparison_plots import STYLE
 from lenstune.evaluation.completeness import ALL, NON_LENSES, PROPERTIES, completeness_table
 from lenstune.evaluation.ensemble_plots import completeness_plot
 from lenstune.evaluation.ensemble_tables import ENSEMBLE
 from lenstune.evaluation.folder import EvaluationCard, write_folder
 from lenstune.evaluation.injection import inject, injection_recipe
+from lenstune.evaluation.plots import STYLE
 from lenstune.evaluation.unseen import Part, Unseen, member_probabilities
 from lenstune.metrics.curves import Threshold, negatives_needed
 from lenstune.mocks.host_pool import assumed_seeing
@@ -52,7 +51,7 @@ def selection_function(
     named = load_instrument(instrument) if instrument else None
     recipe = injection_recipe(ensemble, hosts, named, changes or {})
     unseen = Unseen.choose(ensemble, hosts, split)
-    notes, galaxies = [*unseen.notes, *assumed_seeing(recipe, [hosts])], unseen.hosts.max() + 1
+    notes, galaxies = [*unseen.notes, *assumed_seeing(recipe, [hosts])], unseen.galaxies
     if threshold.rate and galaxies < (needed := negatives_needed(threshold.rate)):
         raise UserError(
             f"A false-positive rate of {threshold.rate:g} needs {needed:,} galaxies, and {path} "
@@ -72,18 +71,16 @@ def selection_function(
     arcs.insert(1, "id", as_text(hosts.table["id"])[arcs["row"]])
     arcs["score"], arcs["score_without_arc"] = scores[is_lens], scores[~is_lens][own]
 
-    card = EvaluationCard(
-        ensemble=str(source),
-        ensemble_fingerprint=ensemble.fingerprint(),
-        stamps=str(hosts.path),
+    card = EvaluationCard.of(
+        source,
+        ensemble,
+        hosts,
+        unseen,
         split=split,
-        count=len(unseen.rows),
-        hosts=galaxies,
         threshold=table["threshold"][0],
         false_positive_rate=threshold.rate,
         mocks={"count": count, "seed": seed, "settings": recipe.model_dump(mode="json")},
-        notes=tuple(notes),
-        lenstune_version=version("lenstune"),
+        notes=notes,
     )
     title = f"{count:,} mock arcs on {galaxies:,} galaxies, at a score above {card.threshold:.4g}"
     if threshold.rate:

@@ -15,7 +15,15 @@ from lenstune.review.grading.scales import VOTES
 from lenstune.review.grading.store import Entry, Mark
 from lenstune.review.objects import Objects
 from lenstune.survey.angles import degrees
-from lenstune.survey.columns import DEC_NAMES, RA_NAMES, as_text, candidates, listing, stated_unit
+from lenstune.survey.columns import (
+    DEC_NAMES,
+    RA_NAMES,
+    candidates,
+    listing,
+    stated_unit,
+    text_column,
+)
+from lenstune.survey.stamp_rows import stamp_name
 from lenstune.survey.table_reading import read_table
 
 __all__ = ["qt_table", "read_qt"]
@@ -26,7 +34,6 @@ _LETTERS = {"Yes": "A", "Maybe": "B", "No": "X"}
 # The viewer's I marks an object that is interesting, but not as a lens.
 _GRADES = {grade.lower(): grade for grade in VOTES} | {"i": "X"}
 _UNSET = ("", "empty", "none", "nan")
-_PICTURE_SUFFIX = re.compile(r"(\.(fits?|fts|fz|gz|png|jpe?g))+$", re.IGNORECASE)
 
 
 def read_qt(path: Path, grader: str, objects: Objects) -> list[Entry]:
@@ -38,7 +45,7 @@ def read_qt(path: Path, grader: str, objects: Objects) -> list[Entry]:
             f"It has: {listing(table.colnames)}."
         )
     letters, kinds, comments, files = (
-        _text(table, name)
+        text_column(table, name)
         for name in ("classification", "subclassification", "comment", "filename")
     )
     graded = [row for row, letter in enumerate(letters) if letter.lower() not in _UNSET]
@@ -90,7 +97,7 @@ def _positions(
     by_id = {name: place for place, name in enumerate(ids) if name and uses[name] == 1}
     for row in graded:
         if np.isnan(positions[row]).any():
-            if (place := by_id.get(_PICTURE_SUFFIX.sub("", files[row]))) is None:
+            if (place := by_id.get(stamp_name(files[row]))) is None:
                 raise UserError(
                     f"{path}: row {row + 1} has no readable ra and dec, and its file_name "
                     f"{files[row]!r} is not the ID of one object in the score table. "
@@ -110,11 +117,6 @@ def _warn_of_repeats(path: Path, entries: list[Entry], objects: Objects) -> None
         )
 
 
-def _text(table: Table, name: str) -> list[str]:
-    found = candidates(table, [[name]])
-    return as_text(table[found[0]]).tolist() if found else [""] * len(table)
-
-
 def _numbers(table: Table, name: str) -> list[float]:
     """They are only passed on, so what is not a number becomes 0."""
-    return [float(c) if re.fullmatch(r"\d+\.?\d*", c) else 0.0 for c in _text(table, name)]
+    return [float(c) if re.fullmatch(r"\d+\.?\d*", c) else 0.0 for c in text_column(table, name)]
