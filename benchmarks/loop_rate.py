@@ -43,10 +43,10 @@ def rates(space, batch_size, steps):
         optimiser.step()
         return {"loss": loss}
 
-    pairs = [
-        (seconds(bare), seconds(loop.take_step, task, settings, model, method, step))
-        for step in range(steps + 1)
-    ]
+    def whole(step):
+        return loop.take_step(task, settings, model, method, loop.draw(task, settings, step))
+
+    pairs = [(seconds(bare), seconds(whole, step)) for step in range(steps + 1)]
     return [batch_size * steps / sum(times[1:]) for times in zip(*pairs, strict=True)]
 
 

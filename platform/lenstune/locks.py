@@ -1,4 +1,4 @@
-"""Marking a file as in use by many processes at once. A mark ends with its process."""
+"""Marking a file as in use, by one process or by many. A mark ends with its process."""
 
 import fcntl
 import os
@@ -6,13 +6,37 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-__all__ = ["claimed", "hold"]
+from filelock import FileLock, Timeout
+
+from lenstune.storage.lease import leased
+from lenstune.storage.s3_path import S3Path
+
+__all__ = ["claimed", "hold", "locked"]
 
 _HELD: dict[Path, int] = {}
 
 
+@contextmanager
+def locked(path: Path, wait: bool) -> Iterator[bool]:
+    """Whether this process alone has the lock file for the block, which with `wait` it has."""
+    if isinstance(path, S3Path):
+        with leased(path, wait) as held:
+            yield held
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(path)
+    with suppress(Timeout):
+        lock.acquire(timeout=-1 if wait else 0)
+    try:
+        yield lock.is_locked
+    finally:
+        lock.release()
+
+
 def hold(path: Path) -> None:
-    """Keep anyone from claiming `path` for as long as this process lives."""
+    """Keep anyone from claiming `path` for as long as this process lives. S3 has no such mark."""
+    if isinstance(path, S3Path):
+        return
     descriptor = os.open(path, os.O_RDONLY)
     # A file system with no locks refuses every claim too.
     with suppress(OSError):
@@ -24,12 +48,14 @@ def hold(path: Path) -> None:
 
 @contextmanager
 def claimed(*paths: Path) -> Iterator[bool]:
-    """Whether none of `paths` is held, or locked by `filelock`. If so, none can be in the block."""
+    """Whether none of `paths` is held, or `locked`. If so, none can be in the block."""
     with ExitStack() as stack:
         yield all(_claim(path, stack) for path in paths)
 
 
 def _claim(path: Path, stack: ExitStack) -> bool:
+    if isinstance(path, S3Path):
+        return not path.name.endswith(".lock") or stack.enter_context(leased(path, wait=False))
     try:
         # NFS gives this lock only to a writer.
         descriptor = os.open(path, os.O_RDWR if os.access(path, os.W_OK) else os.O_RDONLY)

@@ -2,13 +2,26 @@
 
 import shutil
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
 
 from lenstune.errors import UserError
+from lenstune.storage.copies import own_folder, scratch
+from lenstune.storage.s3_path import S3Path
 
-__all__ = ["check_free_space", "check_replaceable", "staged_file", "staged_folder", "write_text"]
+__all__ = [
+    "check_free_space",
+    "check_replaceable",
+    "discard_folder",
+    "staged_file",
+    "staged_folder",
+    "write_text",
+]
+
+# Marks a folder on S3 as ours while it is no whole output.
+_UPLOADING = ".uploading"
 
 
 @contextmanager
@@ -16,6 +29,11 @@ def staged_file(path: Path) -> Iterator[Path]:
     """A hidden path to write to, which becomes `path` if the block succeeds."""
     if path.is_dir():
         raise UserError(f"{path} is a folder. Name a file.")
+    if isinstance(path, S3Path):
+        with scratch() as folder:
+            yield Path(folder, path.name)
+            path.upload(Path(folder, path.name))
+        return
     staging = _hidden_sibling(path.resolve())
     try:
         yield staging
@@ -30,10 +48,12 @@ def write_text(path: Path, text: str) -> None:
 
 
 def check_free_space(path: Path, needed: int, contents: str) -> None:
-    """Refuse to write `needed` bytes at `path`, in an existing folder, if they will not fit."""
-    if needed > (free := shutil.disk_usage(path.resolve().parent).free):
+    """Refuse to write `needed` bytes at `path`, which is being staged, if they will not fit."""
+    remote = isinstance(path, S3Path)
+    if needed > (free := shutil.disk_usage(own_folder() if remote else path.resolve().parent).free):
+        disk = "LENSTUNE_CACHE, where they are made," if remote else "its disk"
         raise UserError(
-            f"{path}: {contents} need {needed / 1e9:,.1f} GB, and its disk has "
+            f"{path}: {contents} need {needed / 1e9:,.1f} GB, and {disk} has "
             f"{free / 1e9:,.1f} GB free. Ask for fewer, or write to another disk."
         )
 
@@ -48,10 +68,13 @@ def check_replaceable(path: Path, contents: Sequence[str]) -> None:
         return
     if not path.is_dir():
         raise UserError(f"{path} is a file. Name a folder.")
-    found = {entry for entry in path.rglob("*") if entry.is_symlink() or not entry.is_dir()}
-    ours = {entry for pattern in contents for entry in path.glob(pattern)}
-    foreign = found - ours if (path / contents[0]).is_file() else found
-    if foreign:
+    if isinstance(path, S3Path):
+        found: set[Path] = {*path.files()}
+    else:
+        found = {entry for entry in path.rglob("*") if entry.is_symlink() or not entry.is_dir()}
+    ours = {entry for pattern in (*contents, _UPLOADING) for entry in path.glob(pattern)}
+    marked = found & {path / contents[0], path / _UPLOADING}
+    if foreign := found - ours if marked else found:
         raise UserError(
             f"{path} holds {min(foreign).relative_to(path)}, which this command did not write. "
             "Choose a new or empty folder."
@@ -62,6 +85,12 @@ def check_replaceable(path: Path, contents: Sequence[str]) -> None:
 def staged_folder(path: Path, contents: Sequence[str]) -> Iterator[Path]:
     """A hidden folder to fill, which becomes `path` if the block succeeds."""
     check_replaceable(path, contents)
+    if isinstance(path, S3Path):
+        with scratch() as folder:
+            yield Path(folder)
+            check_replaceable(path, contents)
+            _upload(Path(folder), path, contents[0])
+        return
     path = path.resolve()
     staging, earlier = _hidden_sibling(path), _hidden_sibling(path)
     staging.mkdir()
@@ -76,6 +105,29 @@ def staged_folder(path: Path, contents: Sequence[str]) -> Iterator[Path]:
             earlier.rename(path)
         shutil.rmtree(staging, ignore_errors=True)
         shutil.rmtree(earlier, ignore_errors=True)
+
+
+def discard_folder(path: Path, marker: str) -> Path:
+    """Make an output cease to be one, in a single step. Returns what is left for `remove`."""
+    if not isinstance(path, S3Path):
+        return path.rename(_hidden_sibling(path))
+    write_text(path / _UPLOADING, "")
+    (path / marker).unlink()
+    return path
+
+
+def _upload(folder: Path, target: S3Path, marker: str) -> None:
+    """The store cannot rename a folder. So the file that marks an output goes first, and last."""
+    earlier = set(target.files())
+    discard_folder(target, marker)
+    files = {target / f.relative_to(folder): f for f in folder.rglob("*") if f.is_file()}
+    for stale in earlier - files.keys() - {target / _UPLOADING}:
+        stale.unlink()
+    last = files.pop(target / marker)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(S3Path.upload, files, files.values()))
+    (target / marker).upload(last)
+    (target / _UPLOADING).unlink()
 
 
 def _hidden_sibling(path: Path) -> Path:

@@ -5,6 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from lenstune.storage.copies import own_folder
+from lenstune.storage.places import locate
+from lenstune.storage.s3_path import S3Path
+
 __all__ = ["Workspace"]
 
 
@@ -17,7 +21,12 @@ class Workspace:
     @classmethod
     def current(cls) -> Self:
         # Absolute, because Ray's workers and jobs run in other directories.
-        return cls(Path(os.environ.get("LENSTUNE_HOME") or "lenstune-home").expanduser().resolve())
+        root = locate(os.environ.get("LENSTUNE_HOME") or "lenstune-home")
+        return cls(root.expanduser().resolve())
+
+    @property
+    def on_s3(self) -> bool:
+        return isinstance(self.root, S3Path)
 
     @property
     def stamp_sets(self) -> Path:
@@ -37,7 +46,11 @@ class Workspace:
 
     @property
     def cluster(self) -> Path:
-        return self.root / "cluster"
+        return self._on_this_machine / "cluster"
+
+    @property
+    def grading(self) -> Path:
+        return self._on_this_machine / "grading"
 
     @property
     def database(self) -> Path:
@@ -46,3 +59,7 @@ class Workspace:
     @property
     def artifacts(self) -> Path:
         return self.root / "artifacts"
+
+    @property
+    def _on_this_machine(self) -> Path:
+        return own_folder("workspaces", str(self.root)) if self.on_s3 else self.root

@@ -185,13 +185,13 @@ def test_actors_get_the_share_of_a_gpu_that_they_asked_for_side_by_side(meet):
     assert list(long_work(lambda: meet, range(4), gpu=True)) == [{"CPU": 1, "GPU": 0.4}] * 4
 
 
-def test_trials_get_the_share_of_a_gpu_that_they_asked_for_side_by_side(meet, tmp_path):
+def test_trials_get_the_share_of_a_gpu_that_they_asked_for_side_by_side(meet):
     def work(trial):
         yield (Point(step=1, figures={"objective": 0} | meet(trial)),)
 
     settings, seen = TrainingSettings(steps=1), []
     waiting = [Trial(name=name, role="trial", values={}, settings=settings) for name in "ab"]
-    run_trials(work, 2, waiting.pop, seen.append, tmp_path)
+    run_trials(work, 2, waiting.pop, seen.append)
     ended = [trial.curve[-1].figures for trial in seen if trial.state == "complete"]
     assert [(figures["CPU"], figures["GPU"]) for figures in ended] == [(1, 0.4)] * 2
 

@@ -104,7 +104,6 @@ def test_only_mocks_that_no_search_needs_go_and_they_come_back_the_same(sets, wo
 
 def test_a_search_keeps_its_mocks_while_it_runs_or_has_a_failed_trial(sets, workspace):
     ledger = Ledger(workspace / "searches/done")
-    (ledger.path / "tune").mkdir()
     with ledger.running(ledger.card):
         assert "running search" in run().output
         assert removed_by_cleaning(workspace) == set()
@@ -112,7 +111,7 @@ def test_a_search_keeps_its_mocks_while_it_runs_or_has_a_failed_trial(sets, work
     assert removed_by_cleaning(workspace) == set()
     for name in ("done", "rings", "given"):
         finish(Ledger(workspace / "searches" / name))
-    assert removed_by_cleaning(workspace) == {"tune", *sets["done"], *sets["rings"], *sets["given"]}
+    assert removed_by_cleaning(workspace) == {*sets["done"], *sets["rings"], *sets["given"]}
 
 
 def test_what_comes_into_use_after_it_was_shown_stays(sets, workspace):

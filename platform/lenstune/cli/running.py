@@ -3,18 +3,43 @@
 import signal
 import sys
 from collections.abc import Callable, Sequence
-from functools import partial, update_wrapper
+from functools import partial, update_wrapper, wraps
 from inspect import signature
+from pathlib import Path
+from typing import Any
 
 import typer
 
 from lenstune.errors import UserError
+from lenstune.storage.places import locate
 
 __all__ = ["new_app", "run", "run_job"]
 
 
+class _App(typer.Typer):
+    """Typer makes a local `Path` of every file's name. This gives commands those on S3 too."""
+
+    def command(self, *names: Any, **options: Any) -> Any:
+        register = super().command(*names, **options)
+
+        def located(function: Callable[..., Any]) -> Any:
+            @wraps(function)
+            def call(**arguments: Any) -> Any:
+                return function(**{name: _located(value) for name, value in arguments.items()})
+
+            return register(call)
+
+        return located
+
+
+def _located(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_located, value))
+    return locate(value) if isinstance(value, Path) else value
+
+
 def new_app(description: str | None = None) -> typer.Typer:
-    return typer.Typer(help=description, add_completion=False, pretty_exceptions_enable=False)
+    return _App(help=description, add_completion=False, pretty_exceptions_enable=False)
 
 
 def run(app: typer.Typer, arguments: Sequence[str] | None = None) -> None:

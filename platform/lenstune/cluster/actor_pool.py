@@ -15,9 +15,10 @@ import pyarrow as pa
 import ray
 import ray.data
 from ray import cloudpickle
-from ray.exceptions import RayActorError
+from ray.exceptions import ObjectLostError, OutOfMemoryError, RayActorError
 from ray.util.annotations import RayDeprecationWarning
 
+from lenstune.cluster.environment import ONE_THREAD
 from lenstune.cluster.room import find_room
 from lenstune.errors import UserError
 from lenstune.workspace import Workspace
@@ -26,7 +27,6 @@ __all__ = ["map_on_actors"]
 
 _RETRIES = 3
 _BUFFER_BYTES_PER_ACTOR = 128 * 2**20
-_ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
 
 
 def map_on_actors[Item, Result](
@@ -36,7 +36,32 @@ def map_on_actors[Item, Result](
     workers: int | None,
     gpu: bool,
 ) -> Generator[Result]:
-    """Results in the items' order, from `workers` actors or else as many as have room."""
+    """Results in the items' order, from `workers` actors or else as many as have room.
+
+    When an actor dies, a new pool takes the items that are left. Ray Data would restart that one
+    actor, and wait for ever if its node has gone and the others are full.
+    """
+    done = deaths = 0
+    while done < len(items):
+        try:
+            with closing(_one_pool(make_worker, items[done:], workers, gpu)) as results:
+                for result in results:
+                    done, deaths = done + 1, 0
+                    yield result
+        except (RayActorError, ObjectLostError, OutOfMemoryError) as error:
+            if (deaths := deaths + 1) > _RETRIES:
+                raise UserError(
+                    f"A worker died {deaths} times on one batch, most likely for lack of memory. "
+                    "Set LENSTUNE_WORKERS to run fewer at once."
+                ) from error
+
+
+def _one_pool[Item, Result](
+    make_worker: Callable[[], Callable[[Item], Result]],
+    items: Sequence[Item],
+    workers: int | None,
+    gpu: bool,
+) -> Generator[Result]:
     room = find_room(gpu)
     size = min(workers or room.places, len(items))
     if room.asked and size > (most := room.gpus * room.per_gpu):
@@ -49,9 +74,9 @@ def map_on_actors[Item, Result](
     rows = [{"item": cloudpickle.dumps(item)} for item in items]
     dataset: ray.data.Dataset = ray.data.from_items(rows, override_num_blocks=len(rows))
     _configure(dataset.context, size)
-    environment = {**_ONE_THREAD, "LENSTUNE_HOME": str(Workspace.current().root)}
+    environment = {**ONE_THREAD, "LENSTUNE_HOME": str(Workspace.current().root)}
     names = _ActorNames()
-    # Ray deprecates the last two options, but has no other way to limit retries or name actors.
+    # Ray deprecates the last three options, but has no other way to limit retries or name actors.
     with warnings.catch_warnings(action="ignore", category=RayDeprecationWarning):
         dataset = dataset.map_batches(
             _Actor,
@@ -62,7 +87,8 @@ def map_on_actors[Item, Result](
             num_cpus=_share(room.cpus, size),
             num_gpus=room.share if room.asked else _share(room.gpus, size),
             runtime_env={"env_vars": environment},
-            max_task_retries=_RETRIES,
+            max_restarts=0,
+            max_task_retries=0,
             ray_remote_args_fn=lambda: {"name": names.new()},
         )
     batches = dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0)
@@ -74,11 +100,6 @@ def map_on_actors[Item, Result](
                     if isinstance(result, _Failure):
                         raise result.error
                     yield result
-    except RayActorError as error:
-        raise UserError(
-            f"A worker died {_RETRIES + 1} times on one batch, most likely for lack of memory. "
-            "Set LENSTUNE_WORKERS to run fewer at once."
-        ) from error
     finally:
         names.kill_all()
 

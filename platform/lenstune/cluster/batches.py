@@ -1,7 +1,7 @@
 """The one seam to Ray Data: work items in, results out, in order."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from threading import Lock
@@ -31,7 +31,7 @@ def map_batches[Item, Result](
     description: str,
     gpu: bool = False,
     threads: int = 1,
-) -> Iterator[Result]:
+) -> Generator[Result]:
     """Yield `worker(item)` for each item in turn, with one `make_worker()` for each process.
 
     `seconds` estimates the whole work on one core, and decides between this process and Ray Data

@@ -2,7 +2,8 @@
 
 import os
 import sys
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from math import inf
 from time import monotonic, sleep
 
@@ -12,19 +13,23 @@ from ray.util import placement_group, remove_placement_group
 from lenstune.cluster.connection import connect
 from lenstune.errors import UserError
 
-__all__ = ["Room", "find_room"]
+__all__ = ["Room", "find_room", "find_trial_room", "wait_for_room"]
+
+_MOST_FEEDERS = 8
 
 
 @dataclass(frozen=True)
 class Room:
     """`nodes` has the CPUs and GPUs of those that can take a worker, busy or not.
 
-    `share` is each worker's part of a GPU, and `asked` says that the user chose it.
+    `share` is each worker's part of a GPU, and `asked` says that the user chose it. Each has as
+    many more cores as `feeders`.
     """
 
     nodes: tuple[tuple[int, int], ...]
     share: float
     asked: bool
+    feeders: int = 0
 
     @property
     def cpus(self) -> int:
@@ -41,45 +46,71 @@ class Room:
 
     @property
     def places(self) -> int:
-        if not self.share:
-            return self.cpus
-        return sum(min(cpus, gpus * self.per_gpu) for cpus, gpus in self.nodes)
+        return sum(map(self._places_on, self.nodes))
+
+    @property
+    def spare_cores(self) -> int:
+        """Those that every worker could have beside its own, with none of them left out."""
+        return min(node[0] // self._places_on(node) for node in self.nodes) - 1
+
+    def _places_on(self, node: tuple[int, int]) -> int:
+        cpus, gpus = node[0] // (1 + self.feeders), node[1]
+        return min(cpus, gpus * self.per_gpu) if self.share else cpus
 
 
-def find_room(gpu: bool) -> Room:
+def find_trial_room() -> Room:
+    """On GPUs, the cores that would be idle become feeders, unless LENSTUNE_FEEDERS says."""
+    if os.environ.get("LENSTUNE_FEEDERS", "").strip():
+        return find_room(True, int(_number("LENSTUNE_FEEDERS", 0, 256, "a number of cores")))
+    room = find_room(gpu=True)
+    return replace(room, feeders=min(room.spare_cores, _MOST_FEEDERS))
+
+
+def wait_for_room(room: Room) -> None:
+    """Return once a node can take such a worker, which none may after one has been lost."""
+    _waited_for(lambda: _room(bool(room.share), room.share, room.feeders))
+
+
+def find_room(gpu: bool, feeders: int = 0) -> Room:
     """Room for at least one worker, which with `gpu` takes a GPU if the cluster has any.
 
     Ray itself would wait for ever for what no node has. This waits LENSTUNE_WAIT seconds.
     """
     asked = _number("LENSTUNE_GPU_SHARE", 0.01, 1, "a share of one GPU, from 0.01 to 1") * gpu
+    return _waited_for(lambda: _room(gpu, asked, feeders))
+
+
+def _waited_for(look: Callable[[], Room]) -> Room:
     patience = _number("LENSTUNE_WAIT", 0, inf, "a number of seconds")
     connect()
-    room = _room(gpu, asked)
-    lacking = "a core and a GPU" if room.share else "a core"
+    room = look()
+    cores = f"{1 + room.feeders} cores" if room.feeders else "a core"
+    lacking = cores + " and a GPU" * bool(room.share)
     if not room.places and patience:
         print(f"Waiting up to {patience:g} s for a node with {lacking}.", file=sys.stderr)
         # An autoscaler adds a node for a group that is waiting to be placed.
-        demand = placement_group([{"CPU": 1, "GPU": room.share}])
+        demand = placement_group([{"CPU": 1 + room.feeders, "GPU": room.share}])
         deadline = monotonic() + patience
         try:
-            while not (room := _room(gpu, asked)).places and monotonic() < deadline:
+            while not (room := look()).places and monotonic() < deadline:
                 sleep(0.5)
         finally:
             remove_placement_group(demand)
     if not room.places:
+        unset = [name for name in ("LENSTUNE_GPU_SHARE", "LENSTUNE_FEEDERS") if name in os.environ]
         raise UserError(
             f"No node of the Ray cluster has {lacking}. Add one"
-            f"{', unset LENSTUNE_GPU_SHARE' * room.asked}, or give the cluster more seconds to "
-            "grow in LENSTUNE_WAIT."
+            f"{''.join(f', unset {name}' for name in unset if room.share or room.feeders)}, or "
+            "give the cluster more seconds to grow in LENSTUNE_WAIT."
         )
     return room
 
 
-def _room(gpu: bool, asked: float) -> Room:
+def _room(gpu: bool, asked: float, feeders: int) -> Room:
     nodes = _nodes()
     share = asked or float(gpu and any(gpus for _, gpus in nodes))
-    fit = tuple((cpus, gpus) for cpus, gpus in nodes if cpus and (gpus or not share))
-    return Room(fit, share, bool(asked))
+    fit = tuple((cpus, gpus) for cpus, gpus in nodes if cpus > feeders and (gpus or not share))
+    return Room(fit, share, bool(asked), feeders)
 
 
 def _nodes() -> list[tuple[int, int]]:

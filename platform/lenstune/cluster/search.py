@@ -6,6 +6,8 @@ import traceback
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import monotonic
 from types import SimpleNamespace
 from typing import Any
 
@@ -14,7 +16,7 @@ from ray import tune
 from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search import Searcher
 
-from lenstune.cluster.room import find_room
+from lenstune.cluster.room import Room, find_trial_room, wait_for_room
 from lenstune.errors import UserError
 from lenstune.searches.plan import Pruning
 from lenstune.searches.records import Point, Trial
@@ -23,7 +25,12 @@ __all__ = ["asha", "run_trials", "standing"]
 
 Work = Callable[[Trial], Iterator[tuple[Point, ...]]]
 
+_PLAIN = (UserError, ArithmeticError, OSError)
 _CURVE = TypeAdapter(tuple[Point, ...])
+# How often a trial whose worker has died goes on from its checkpoint.
+_RETRIES = 2
+# Seconds between checks that some node can still take a trial.
+_LOOK_EVERY = 5
 _SWITCHES = {
     # Tune would take Ctrl-C for a request to end early, and return as if all were done.
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
@@ -39,36 +46,43 @@ def run_trials(
     count: int,
     next_trial: Callable[[], Trial],
     observe: Callable[[Trial], None],
-    storage: Path,
     pruning: Pruning | None = None,
     earlier: Sequence[Trial] = (),
 ) -> None:
-    """Run `count` trials, each with a core, and with its share of a GPU if the cluster has one.
+    """Run `count` trials, each with a core, and any share of a GPU and feeders that are its due.
 
     `next_trial` is asked only when a trial can start, and `observe` gets each change of a trial.
     ASHA judges new trials against the `earlier` ones too.
     """
     if count == 0:
         return
-    room = find_room(gpu=True)
+    room = find_trial_room()
     os.environ.update(_SWITCHES)
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
-    driver = _Driver(next_trial, observe)
-    tune.run(
-        partial(_trainable, work),
-        name="tune",
-        num_samples=count,
-        search_alg=_Suggestions(driver),
-        scheduler=asha(pruning, earlier) if pruning else None,
-        callbacks=[driver],
-        resources_per_trial={"cpu": 1, "gpu": room.share},
-        max_concurrent_trials=room.places,
-        reuse_actors=True,
-        storage_path=str(storage),
-        trial_dirname_creator=lambda trial: trial.trial_id,
-        raise_on_failed_trial=False,
-        verbose=0,
-    )
+    driver = _Driver(next_trial, observe, room)
+    bundles = [{"CPU": 1, "GPU": room.share}, *[{"CPU": 1.0}] * room.feeders]
+    # Tune must have somewhere for its snapshots, though a search never resumes from them.
+    with TemporaryDirectory(prefix="lenstune-", ignore_cleanup_errors=True) as snapshots:
+        try:
+            tune.run(
+                partial(_trainable, work),
+                name="tune",
+                num_samples=count,
+                search_alg=_Suggestions(driver),
+                scheduler=asha(pruning, earlier) if pruning else None,
+                callbacks=[driver],
+                resources_per_trial=tune.PlacementGroupFactory(bundles, "STRICT_PACK"),
+                max_concurrent_trials=room.places,
+                max_failures=_RETRIES,
+                reuse_actors=True,
+                storage_path=snapshots,
+                trial_dirname_creator=lambda trial: trial.trial_id,
+                raise_on_failed_trial=False,
+                verbose=0,
+            )
+        except tune.TuneError as error:
+            # Tune turns what a callback raises, such as a full disk, into the text of a traceback.
+            raise driver.failure or error from None
 
 
 def _trainable(work: Work, config: dict[str, Any]) -> None:
@@ -78,7 +92,7 @@ def _trainable(work: Work, config: dict[str, Any]) -> None:
             tune.report(standing(trial, curve[-1]) | {"curve": _CURVE.dump_json(curve).decode()})
     except Exception as error:
         # Reported and not raised, so that the actor lives on and the cause arrives unwrapped.
-        cause = str(error) if isinstance(error, UserError | ArithmeticError) else repr(error)
+        cause = str(error) if isinstance(error, _PLAIN) else repr(error)
         tune.report({"cause": cause, "traceback": traceback.format_exc()})
 
 
@@ -106,9 +120,18 @@ def asha(pruning: Pruning, earlier: Sequence[Trial]) -> ASHAScheduler:
 class _Driver(tune.Callback):
     """Turns Tune's events into changes of our own records."""
 
-    def __init__(self, next_trial: Callable[[], Trial], observe: Callable[[Trial], None]) -> None:
-        self._next_trial, self._observe = next_trial, observe
+    def __init__(
+        self, next_trial: Callable[[], Trial], observe: Callable[[Trial], None], room: Room
+    ) -> None:
+        self._next_trial, self._observe, self._room = next_trial, observe, room
         self._trials: dict[str, Trial] = {}
+        self._looked = monotonic()
+        self.failure: Exception | None = None
+
+    def on_step_end(self, iteration: int, trials: Any, **_: Any) -> None:
+        if monotonic() > self._looked + _LOOK_EVERY:
+            wait_for_room(self._room)
+            self._looked = monotonic()
 
     def begin(self, trial_id: str) -> Trial:
         self._trials[trial_id] = self._next_trial()
@@ -131,12 +154,16 @@ class _Driver(tune.Callback):
             self._change(trial.trial_id, state="complete" if whole else "pruned")
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **_: Any) -> None:
-        cause = "its worker died, perhaps for lack of memory"
+        cause = f"its worker died {_RETRIES + 1} times, perhaps for lack of memory"
         self._change(trial.trial_id, state="failed", error=cause, traceback=str(trial.get_error()))
 
     def _change(self, trial_id: str, **changes: Any) -> None:
         self._trials[trial_id] = self._trials[trial_id].model_copy(update=changes)
-        self._observe(self._trials[trial_id])
+        try:
+            self._observe(self._trials[trial_id])
+        except Exception as error:
+            self.failure = self.failure or error
+            raise
 
 
 class _Suggestions(Searcher):

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from lenstune.errors import UserError
+from lenstune.storage.places import locate
 
 __all__ = ["BUILT_IN", "CARD", "built_in_names", "ensemble_folder"]
 
@@ -16,11 +17,12 @@ def built_in_names() -> list[str]:
 
 def ensemble_folder(name: str | Path) -> Path:
     """A folder that holds an ensemble wins over the built-in one of its name."""
-    if not Path(name, CARD).is_file() and str(name) in built_in_names():
+    folder = locate(name)
+    if not (folder / CARD).is_file() and str(name) in built_in_names():
         return BUILT_IN / name
-    if not Path(name).exists():
+    if not folder.exists():
         raise UserError(
             f"{name} is not an ensemble: there is no such folder. "
             f"The built-in ensembles are: {', '.join(built_in_names())}."
         )
-    return Path(name)
+    return folder

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from pydantic import PositiveInt, model_validator
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save
+from safetensors.torch import load, save
 
 from lenstune.errors import UserError
 from lenstune.imaging.augmentation import orient
@@ -76,7 +76,7 @@ class Model:
         card = ModelCard.read(path / CARD)
         model = cls._built(card, builder(card.network, for_loading=True), seed=0)
         try:
-            model.network.load_state_dict(load_file(path / WEIGHTS))
+            model.network.load_state_dict(load((path / WEIGHTS).read_bytes()))
         except (OSError, SafetensorError, RuntimeError) as error:
             raise UserError(f"{path / WEIGHTS} is missing, damaged or not this card's.") from error
         return model

@@ -9,13 +9,14 @@ from typing import Self
 from urllib.parse import quote
 
 import numpy as np
-from filelock import FileLock, Timeout
 
 from lenstune.errors import UserError, suggestion
+from lenstune.locks import locked
 from lenstune.metrics.label_free import agreement
 from lenstune.outputs import staged_file, write_text
 from lenstune.searches.plan import Plan
 from lenstune.searches.records import Outcome, SearchCard, Trial
+from lenstune.storage.places import on_disk
 from lenstune.workspace import Workspace
 
 __all__ = ["Ledger"]
@@ -69,15 +70,12 @@ class Ledger:
     @contextmanager
     def running(self, card: SearchCard) -> Iterator[None]:
         """Hold the search for this process, as a new one or as the same one resumed."""
-        self.path.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = FileLock(self.lock).acquire(timeout=0)
-        except Timeout:
-            raise UserError(
-                f"The search {card.name} is running already. Wait for it, or give this one "
-                "another name with --experiment."
-            ) from None
-        with lock:
+        with locked(self.lock, wait=False) as held:
+            if not held:
+                raise UserError(
+                    f"The search {card.name} is running already. Wait for it, or give this one "
+                    "another name with --experiment."
+                )
             # Until a trial has begun there is nothing to resume, and the settings may change.
             if not self.trials() and (not (self.path / CARD).is_file() or self._differs(card)):
                 write_text(self.path / CARD, card.as_json())
@@ -141,7 +139,7 @@ class Ledger:
 
     def target_predictions(self, name: str) -> np.ndarray:
         """A model's probabilities for the target's validation stamps."""
-        return np.load(self.trial_folder(name) / PREDICTIONS)
+        return np.load(on_disk(self.trial_folder(name) / PREDICTIONS))
 
     def keep_target_predictions(self, name: str, probabilities: np.ndarray) -> None:
         with staged_file(self.trial_folder(name) / PREDICTIONS) as path, path.open("wb") as file:

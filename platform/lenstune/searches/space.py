@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 from lenstune.errors import UserError
 from lenstune.networks.model import TaskName
 from lenstune.settings import Preset, Settings, read_yaml
+from lenstune.storage.places import locate
 from lenstune.training.settings import MethodName
 
 __all__ = ["Range", "Space", "Value", "built_in_spaces", "load_space"]
@@ -64,7 +65,7 @@ def built_in_spaces() -> dict[str, Path]:
 
 def load_space(name_or_file: str) -> Space:
     built_in = built_in_spaces()
-    path = built_in.get(name_or_file.lower(), Path(name_or_file))
+    path = built_in.get(name_or_file.lower(), locate(name_or_file))
     if not path.is_file():
         raise UserError(
             f"{name_or_file} is neither a file nor a built-in search space ({', '.join(built_in)})."

@@ -1,14 +1,17 @@
 """The work of one trial, as a worker does it."""
 
 from collections.abc import Callable, Iterator, Mapping
+from socket import gethostname
 
 import torch
 
+from lenstune.errors import UserError
 from lenstune.networks.model import Model
 from lenstune.outputs import staged_file
 from lenstune.searches.ledger import Ledger
 from lenstune.searches.records import Point, Trial
-from lenstune.training.loop import new_model, train
+from lenstune.storage.places import borrowed
+from lenstune.training.loop import Feed, new_model, train
 from lenstune.training.task import Figures, Task
 from lenstune.versions import package_versions
 
@@ -16,12 +19,19 @@ __all__ = ["adopt", "run_trial"]
 
 
 def run_trial(
-    make_task: Callable[[], Task], ledger: Ledger, trial: Trial
+    make_task: Callable[[], Task], ledger: Ledger, trial: Trial, feed: Feed | None = None
 ) -> Iterator[tuple[Point, ...]]:
     """Train from the last checkpoint, and yield the curve so far at each evaluation.
 
     The model is saved before each yield, so a trial that is pruned there keeps it.
     """
+    if not ledger.path.is_dir():
+        raise UserError(
+            f"the node {gethostname()} cannot see {ledger.path}. Put LENSTUNE_HOME on a file "
+            "system that all nodes share, or on S3."
+        )
+    # What the worker's last trial left, perhaps by running out, is wanted by others on its GPU.
+    torch.cuda.empty_cache()
     task = make_task()
     if trial.start is None:
         model, unadapted, parent = new_model(task, trial.settings), None, {}
@@ -32,14 +42,15 @@ def run_trial(
     curve: tuple[Point, ...] = ()
     state, done, packages = None, 0, package_versions()
     if ledger.checkpoint(trial.name).is_file():
-        saved = torch.load(ledger.checkpoint(trial.name), model.device, weights_only=True)
+        with borrowed(ledger.checkpoint(trial.name)) as stored:
+            saved = torch.load(stored, model.device, weights_only=True)
         curve = tuple(Point(**point) for point in saved["curve"])
         state, done = saved["state"], curve[-1].step
         packages = _continued(saved.get("packages", {}), packages)
         if done == trial.settings.steps:
             yield curve
 
-    for checkpoint in train(task, trial.settings, model, done, state):
+    for checkpoint in train(task, trial.settings, model, done, state, feed):
         origin = {
             "search": ledger.card.name,
             "search_id": ledger.card.id,

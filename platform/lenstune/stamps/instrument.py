@@ -8,6 +8,7 @@ from pydantic import Field, PositiveFloat, field_validator
 
 from lenstune.errors import UserError, suggestion
 from lenstune.settings import Settings, read_yaml
+from lenstune.storage.places import locate
 
 __all__ = ["Band", "Instrument", "load_instrument"]
 
@@ -65,7 +66,7 @@ class Instrument(Settings):
 def load_instrument(name_or_file: str) -> Instrument:
     """A built-in survey, or a YAML file in which `psf` names a FITS image beside it."""
     built_in = {path.stem: path for path in _BUILT_IN.glob("*.yaml")}
-    path = built_in.get(name_or_file.strip().lower(), Path(name_or_file))
+    path = built_in.get(name_or_file.strip().lower(), locate(name_or_file))
     if not path.suffix and not path.is_file():
         raise UserError(
             f"There is no instrument {name_or_file}. {suggestion(name_or_file.lower(), built_in)}"

@@ -8,6 +8,7 @@ import numpy as np
 
 from lenstune.errors import UserError
 from lenstune.stamps.manifest import shard_name
+from lenstune.storage.places import on_disk
 
 __all__ = ["ShardedPixels"]
 
@@ -20,11 +21,16 @@ class ShardedPixels:
 
     def __init__(self, folder: Path, counts: Sequence[int], stamp: tuple[int, int, int]) -> None:
         self._folder = folder
+        self._files: dict[int, Path] = {}
         self._starts = np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
         self.shape = (int(self._starts[-1]), *stamp)
 
     def __len__(self) -> int:
         return self.shape[0]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Another node has its own copies."""
+        return vars(self) | {"_files": {}}
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return self[:].astype(dtype or self.dtype, copy=False)
@@ -51,7 +57,9 @@ class ShardedPixels:
         # Mapped for each read: a map holds a file descriptor, and a set can have thousands.
         path = self._folder / shard_name(shard)
         try:
-            pixels = np.load(path, mmap_mode="r")
+            if shard not in self._files:
+                self._files[shard] = on_disk(path)
+            pixels = np.load(self._files[shard], mmap_mode="r")
         except (OSError, ValueError, EOFError) as error:
             raise UserError(f"{path} is missing or damaged. Make the set again.") from error
         if pixels.shape != (self._starts[shard + 1] - self._starts[shard], *self.shape[1:]):

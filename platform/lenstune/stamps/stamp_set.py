@@ -13,6 +13,7 @@ from lenstune.errors import UserError
 from lenstune.stamps.grid import Grid
 from lenstune.stamps.manifest import MANIFEST, TABLE, Manifest, shard_name
 from lenstune.stamps.shards import ShardedPixels
+from lenstune.storage.places import locate, on_disk
 
 __all__ = ["Part", "Split", "StampSet"]
 
@@ -34,7 +35,8 @@ class StampSet:
 
     @classmethod
     def open(cls, path: str | Path) -> Self:
-        return cls(Path(path).resolve(), Manifest.read(Path(path) / MANIFEST))
+        folder = locate(path)
+        return cls(folder.resolve(), Manifest.read(folder / MANIFEST))
 
     def __len__(self) -> int:
         return sum(self.manifest.shards)
@@ -54,7 +56,7 @@ class StampSet:
     @cached_property
     def table(self) -> Table:
         try:
-            return Table.read(self.path / TABLE, format="parquet")
+            return Table.read(on_disk(self.path / TABLE), format="parquet")
         except (OSError, ValueError) as error:
             raise UserError(f"{self.path / TABLE} is missing or damaged: {error}") from error
 
@@ -83,6 +85,6 @@ class StampSet:
         digest = hashlib.sha256((self.grid.model_dump_json() + self.manifest.encoding).encode())
         digest.update(" ".join(np.asarray(self.table["split"], dtype=str)).encode())
         for index in range(len(self.manifest.shards)):
-            with (self.path / shard_name(index)).open("rb") as shard:
+            with on_disk(self.path / shard_name(index)).open("rb") as shard:
                 digest.update(hashlib.file_digest(shard, "sha256").digest())
         return digest.hexdigest()[:16]

@@ -1,7 +1,6 @@
 """A table of objects, with its IDs and sky positions found."""
 
 import logging
-import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,6 +12,7 @@ from astropy.table import Table, vstack
 
 from lenstune.errors import UserError
 from lenstune.settings import Settings
+from lenstune.storage.places import common_folder
 from lenstune.survey.angles import Axis, degrees
 from lenstune.survey.columns import (
     DEC_NAMES,
@@ -112,7 +112,7 @@ def join_parts(parts: Sequence[Catalogue]) -> Catalogue:
     first = parts[0]
     if len(parts) == 1:
         return first
-    folder = os.path.commonpath([part.files[0] for part in parts])
+    folder = common_folder([part.files[0] for part in parts])
     spellings: dict[str, str] = {}
     for part in parts:
         if part.columns.model_dump_json().lower() != first.columns.model_dump_json().lower():

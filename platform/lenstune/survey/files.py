@@ -8,6 +8,7 @@ from io import BufferedIOBase
 from pathlib import Path
 
 from lenstune.errors import UserError
+from lenstune.storage.places import locate, matching, visible_files
 
 __all__ = ["FITS_SUFFIXES", "content_suffix", "find_files", "refuse_overwriting", "unpacker"]
 
@@ -20,14 +21,14 @@ _UNPACKERS: dict[bytes, Callable[[Path], BufferedIOBase]] = {
 
 def find_files(pattern: str | Path, suffixes: Sequence[str], kind: str) -> list[Path]:
     """Absolute paths, sorted. A folder is searched at any depth for files with these suffixes."""
-    path = Path(pattern).expanduser()
+    path = locate(pattern).expanduser()
     if path.is_file():
         return [path.absolute()]
-    matches = [path] if path.is_dir() else map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
+    matches = [path] if path.is_dir() else matching(path)
     files = {
         file.absolute()
         for match in matches
-        for file in (_visible_files(match) if match.is_dir() else [match])
+        for file in (visible_files(match) if match.is_dir() else [match])
         if content_suffix(file) in suffixes
     }
     if files:
@@ -49,13 +50,6 @@ def unpacker(path: Path) -> Callable[[Path], BufferedIOBase] | None:
 
 
 def refuse_overwriting(output: Path, inputs: Sequence[Path]) -> None:
-    if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
+    alike = (path for path in inputs if type(path) is type(output))
+    if output.exists() and any(path.exists() and output.samefile(path) for path in alike):
         raise UserError(f"{output} is one of the inputs. Choose another --output.")
-
-
-def _visible_files(folder: Path) -> list[Path]:
-    found = []
-    for parent, folders, names in folder.walk(follow_symlinks=True):
-        folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
-        found += [parent / name for name in names if not name.startswith(".")]
-    return found

@@ -4,6 +4,7 @@ import warnings
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from io import BytesIO
 from math import prod
@@ -13,6 +14,7 @@ from astropy.io import fits
 from astropy.utils.exceptions import AstropyWarning
 
 from lenstune.errors import UserError
+from lenstune.storage.places import borrowed
 from lenstune.survey import conventions
 from lenstune.survey.astrometry import Astrometry
 from lenstune.survey.conventions import Role
@@ -135,8 +137,7 @@ def _extensions(path: Path, needs_image: bool = False) -> list[_Extension]:
     try:
         with warnings.catch_warnings(), stop_on_shortage(path):
             warnings.simplefilter("ignore", AstropyWarning)
-            _check_first_header(path)
-            with fits.open(path) as hdus:
+            with _opened(path) as hdus:
                 for index, hdu in enumerate(hdus):
                     if hdu.is_image and len(hdu.shape) >= 2 and min(hdu.shape) > 0:
                         _check_limits(path, hdu.shape, getattr(hdu, "tile_shape", ()))
@@ -158,13 +159,21 @@ def _extensions(path: Path, needs_image: bool = False) -> list[_Extension]:
     return found
 
 
-def _check_first_header(path: Path) -> None:
-    """Merely to open a gzip or bzip2 file, astropy unpacks all of its first image."""
-    if (opener := unpacker(path)) is not None:
-        with opener(path) as file:
+@contextmanager
+def _opened(path: Path) -> Iterator[fits.HDUList]:
+    """Of a file on S3 that is not packed, only the headers are fetched."""
+    if (opener := unpacker(path)) is None:
+        with path.open("rb") as stream, fits.open(stream) as hdus:
+            yield hdus
+        return
+    with borrowed(path) as packed:
+        # Merely to open a gzip or bzip2 file, astropy unpacks all of its first image.
+        with opener(packed) as file:
             header = fits.Header.fromfile(BytesIO(file.read(2880)), endcard=False)
         if shape := tuple(header[f"NAXIS{axis}"] for axis in range(header["NAXIS"], 0, -1)):
             _check_limits(path, shape, ())
+        with fits.open(packed) as hdus:
+            yield hdus
 
 
 def _check_limits(path: Path, shape: tuple[int, ...], tile_shape: Sequence[int]) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from lenstune.storage.places import common_folder
 from lenstune.survey.frames import Frame
 from lenstune.survey.planning import Plan
 
@@ -17,7 +18,7 @@ def image_names(plan: Plan, choices: np.ndarray, frames: Sequence[Frame]) -> np.
 
     `choices` is (rows, bands), and indexes the frames of each row's batch.
     """
-    root = os.path.commonpath([*{frame.path.parent for frame in frames}])
+    root = str(common_folder([frame.path for frame in frames]))
     in_file = Counter(path for path, _ in {(frame.path, frame.science.hdu) for frame in frames})
     names = np.full(len(choices), "", object)
     for batch in plan.batches:

@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from socket import gethostname
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -11,6 +12,7 @@ from astropy.io import fits
 from scipy import ndimage
 
 from lenstune.errors import UserError
+from lenstune.storage.places import borrowed
 from lenstune.survey.files import unpacker
 from lenstune.survey.frames import Frame, Layer
 from lenstune.survey.planes import astropy_alone, open_plane
@@ -49,7 +51,12 @@ class OpenFiles:
 
     def values(self, layer: Layer) -> _Values:
         if layer.path not in self._files:
-            path = self._unpacked(layer.path)
+            if not layer.path.parent.is_dir():
+                raise UserError(
+                    f"The node {gethostname()} cannot see {layer.path.parent}. Put the images on "
+                    "a file system that all nodes share, or on S3."
+                )
+            path = self._unpacked(self._stack.enter_context(borrowed(layer.path)))
             with astropy_alone():
                 hdus = fits.open(path, memmap=True, do_not_scale_image_data=True)
             self._files[layer.path] = self._stack.enter_context(hdus)

@@ -1,8 +1,8 @@
 """The finished batches of a scoring run, kept so that it can go on after an interruption."""
 
 import hashlib
-import shutil
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from functools import cache
 from importlib.metadata import version
@@ -14,6 +14,7 @@ import numpy as np
 from lenstune.errors import UserError
 from lenstune.outputs import staged_file, write_text
 from lenstune.settings import Card
+from lenstune.storage.places import file_state, remove
 from lenstune.survey.cutting import Cutter
 from lenstune.survey.frames import Frame
 from lenstune.survey.planning import Plan
@@ -91,7 +92,7 @@ class Progress:
             "the options": _digest(cutter),
             "lenstune's version": _digest(version("lenstune"), _Inputs.VERSION),
         }
-        state = cache(_file_state)
+        state = cache(file_state)
         pixels = [[_digest(*_sources(f, state)) for f in batch.frames] for batch in plan.batches]
         positions = [_digest(batch.ra.tobytes(), batch.dec.tobytes()) for batch in plan.batches]
         self.files = [
@@ -112,19 +113,14 @@ class Progress:
         return [name for name, digest in self._digests.items() if before.get(name) != digest]
 
     def discard(self) -> None:
-        shutil.rmtree(self._folder, ignore_errors=True)
+        with suppress(OSError):
+            remove(self._folder)
 
 
 def _sources(frame: Frame, state: Callable[[Path], object]) -> Iterator[object]:
     yield frame.band, frame.zero_point
     for layer in (frame.science, *frame.quality):
         yield layer, state(layer.path)
-
-
-def _file_state(path: Path) -> tuple[int, ...]:
-    """A copy can keep the size and the time of modification, but not the time of change."""
-    found = path.stat()
-    return found.st_size, found.st_mtime_ns, found.st_ctime_ns
 
 
 def _digest(*parts: object) -> str:

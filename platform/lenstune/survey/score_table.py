@@ -1,6 +1,5 @@
 """The score table, and the card beside it that says how it was made."""
 
-import glob
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +12,7 @@ from pydantic import Field
 from lenstune.errors import UserError
 from lenstune.settings import Card
 from lenstune.stamps.grid import Grid
+from lenstune.storage.places import locate, matching
 from lenstune.survey.catalogue import Catalogue, Columns, read_catalogue
 from lenstune.survey.columns import as_text, make_room
 from lenstune.survey.sky import SAME_OBJECT, friends_of_friends, near_any
@@ -99,8 +99,8 @@ class Scores:
 
     def images(self) -> str:
         """Where the scored images are now."""
-        for place in (self.card.images, self.path.parent / self.card.images_from_table):
-            if Path(place).exists() or glob.glob(str(place), recursive=True):  # noqa: PTH207
+        for place in (locate(self.card.images), self.path.parent / self.card.images_from_table):
+            if place.exists() or matching(place):
                 return str(place)
         raise UserError(
             f"The images of {self.path} are no longer at {self.card.images}. "

@@ -5,7 +5,7 @@ import re
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from uuid import uuid4
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +15,7 @@ from astropy.table import Column, MaskedColumn, Table
 from astropy.utils.exceptions import AstropyWarning
 
 from lenstune.errors import UserError
+from lenstune.outputs import staged_file
 from lenstune.survey.columns import as_text
 
 __all__ = ["check_writable", "write_table"]
@@ -25,9 +26,10 @@ _FORMULA = re.compile(r"[=@]|[+-](?![\d.][\d.,: dms°'\"′″]*([eE][+-]?\d+)?$
 
 def check_writable(table: Table, path: Path) -> None:
     """Refuse now, and not after hours of scoring, what `write_table` would refuse."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".", dir=path.parent) as folder:
-        write_table(table[:2], path, Path(folder) / "trial")
+    trial = path.with_name(f".{uuid4().hex}")
+    with staged_file(trial) as staging:
+        write_table(table[:2], path, staging)
+    trial.unlink()
 
 
 def write_table(table: Table, path: Path, staging: Path) -> None:

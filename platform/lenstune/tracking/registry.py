@@ -5,6 +5,7 @@ from pathlib import Path
 
 from mlflow.exceptions import MlflowException
 
+from lenstune.tracking.runs import log_folder
 from lenstune.tracking.store import open_store
 from lenstune.workspace import Workspace
 
@@ -29,7 +30,7 @@ def register_ensemble(
     if versions := client.search_model_versions(query):
         return f"{name}, version {versions[0].version}"
     client.restore_run(run)
-    client.log_artifacts(run, str(folder), f"ensembles/{fingerprint}")
+    log_folder(client, run, folder, f"ensembles/{fingerprint}")
     source = f"{client.get_run(run).info.artifact_uri}/ensembles/{fingerprint}"
     version = client.create_model_version(name, source, run, tags={"fingerprint": fingerprint})
     return f"{name}, version {version.version}"

@@ -2,14 +2,21 @@
 
 import time
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param
 
 from lenstune.settings import flatten
+from lenstune.storage.places import borrowed
 
-__all__ = ["log_figures", "log_settings"]
+__all__ = ["log_figures", "log_folder", "log_settings"]
+
+
+def log_folder(client: MlflowClient, run: str, folder: Path, name: str) -> None:
+    with borrowed(folder) as local:
+        client.log_artifacts(run, str(local), name)
 
 
 def log_settings(client: MlflowClient, run: str, settings: Mapping[str, Any]) -> None:

@@ -10,7 +10,7 @@ from mlflow.entities import ViewType
 from lenstune.searches.ledger import Ledger
 from lenstune.searches.records import Trial
 from lenstune.tracking.predictions import PREDICTIONS
-from lenstune.tracking.runs import log_figures, log_settings
+from lenstune.tracking.runs import log_figures, log_folder, log_settings
 from lenstune.tracking.store import experiment_id, open_store
 from lenstune.workspace import Workspace
 
@@ -67,7 +67,7 @@ class SearchLog:
         self._logged[run] = len(trial.curve)
 
         if trial.finished:
-            self._client.log_artifacts(run, str(self._ledger.model_folder(trial.name)), "model")
+            log_folder(self._client, run, self._ledger.model_folder(trial.name), "model")
             if objection := trial.curve[-1].objection:
                 self._client.set_tag(run, "objection", objection)
         elif trial.state == "failed":
@@ -95,10 +95,10 @@ class SearchLog:
         for name, plot in plots.items():
             self._client.log_figure(self.run, plot, name, save_kwargs={"dpi": 110})
         for name, folder in folders.items():
-            self._client.log_artifacts(self.run, str(folder), name)
+            log_folder(self._client, self.run, folder, name)
 
     def log_predictions(self, folder: Path) -> None:
-        self._client.log_artifacts(self.run, str(folder), PREDICTIONS)
+        log_folder(self._client, self.run, folder, PREDICTIONS)
         self._client.set_tag(self.run, PREDICTIONS, "logged")
 
     def close(self, status: str) -> None:

@@ -1,6 +1,8 @@
 """The MLflow store: a server that the user names, or else SQLite in the workspace."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from unittest.mock import patch
 
 from filelock import FileLock
@@ -12,11 +14,16 @@ from sqlalchemy import URL
 from lenstune.errors import UserError
 from lenstune.workspace import Workspace
 
-__all__ = ["check_store", "experiment_id", "open_store", "tracking_uri"]
+__all__ = ["check_store", "experiment_id", "open_store", "plain_failures", "tracking_uri"]
 
 
 def tracking_uri(workspace: Workspace) -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI") or _sqlite_uri(workspace)
+    if not (uri := os.environ.get("MLFLOW_TRACKING_URI")) and workspace.on_s3:
+        raise UserError(
+            f"{workspace.root} is on S3, where MLflow cannot keep its database. Name an MLflow "
+            "server in MLFLOW_TRACKING_URI."
+        )
+    return uri or _sqlite_uri(workspace)
 
 
 def open_store(workspace: Workspace) -> MlflowClient:
@@ -45,14 +52,27 @@ def check_store(workspace: Workspace) -> None:
         ) from None
 
 
+@contextmanager
+def plain_failures() -> Iterator[None]:
+    """For a store that fails after it has passed `check_store`, and after MLflow's own retries."""
+    try:
+        yield
+    except MlflowException as error:
+        # The error's own text can quote the address with its password.
+        raise UserError(
+            f"MLflow's store has failed ({error.error_code}). Check that it answers and that its "
+            "disk has room, and run the command again: finished work is kept."
+        ) from None
+
+
 def experiment_id(client: MlflowClient, workspace: Workspace, name: str) -> str:
     """The ID of the experiment called `name`, which is made or restored if need be."""
     if not name.strip():
         raise UserError("The experiment's name is empty. Give one with --experiment.")
     experiment = client.get_experiment_by_name(name)
     if experiment is None:
-        # Left alone, a SQLite store keeps artifacts under whatever the current directory is.
-        local = client.tracking_uri == _sqlite_uri(workspace)
+        # Left alone, a database keeps artifacts under whatever the current directory is.
+        local = not client.tracking_uri.startswith(("http://", "https://"))
         try:
             return client.create_experiment(name, workspace.artifacts.as_uri() if local else None)
         except MlflowException:

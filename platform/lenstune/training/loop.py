@@ -1,8 +1,10 @@
 """The one training loop."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -14,9 +16,9 @@ from lenstune.methods.method import Images, LabelledBatch, Losses, Method
 from lenstune.networks.model import Model, ModelCard
 from lenstune.networks.resnet import start_from_imagenet
 from lenstune.training.settings import TrainingSettings, method_class
-from lenstune.training.task import Figures, Task
+from lenstune.training.task import Figures, Labelled, Task
 
-__all__ = ["Checkpoint", "DivergedError", "new_model", "take_step", "train"]
+__all__ = ["Checkpoint", "DivergedError", "Feed", "draw", "new_model", "take_step", "train"]
 
 
 class DivergedError(ArithmeticError):
@@ -31,6 +33,20 @@ class Checkpoint:
     losses: Figures
     model: Model
     state: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """A step's labelled stamps, torch's seed, and the generator for the rest of the step."""
+
+    step: int
+    batch: Labelled
+    seed: int
+    rng: np.random.Generator
+
+
+# Gives `draw` of each of these steps, made elsewhere.
+type Feed = Callable[[range], Generator[Drawn]]
 
 
 def new_model(task: Task, settings: TrainingSettings) -> Model:
@@ -55,6 +71,7 @@ def train(
     model: Model,
     done: int = 0,
     state: dict[str, Any] | None = None,
+    feed: Feed | None = None,
 ) -> Iterator[Checkpoint]:
     """Train `model` in place, and yield at each evaluation.
 
@@ -69,31 +86,32 @@ def train(
         method.load_state_dict(state)
 
     stops = np.unique(np.ceil(np.linspace(0, settings.steps, settings.evaluations + 1)).astype(int))
-    for stop in stops[stops > done].tolist():
-        totals: dict[str, float] = {}
-        with own_generators():
-            for step in range(done, stop):
-                for name, loss in take_step(task, settings, model, method, step).items():
-                    if not np.isfinite(value := loss.item()):
-                        raise DivergedError(
-                            f"training diverged: {name} is {value} at step {step + 1}"
-                        )
-                    totals[name] = totals.get(name, 0.0) + value
+    steps = range(done, settings.steps)
+    with closing(feed(steps) if feed else (draw(task, settings, n) for n in steps)) as batches:
+        for stop in stops[stops > done].tolist():
+            with own_generators():
+                losses = _mean_losses(task, settings, model, method, islice(batches, stop - done))
+            delivered = Model(model.card, method.delivered_network())
+            sample = task.batch(8, np.random.default_rng(stop), 1.0, like_target=False)
+            if not np.isfinite(delivered.predict(sample.pixels)).all():
+                raise DivergedError(f"training diverged: predictions are not finite at step {stop}")
+            done = stop
+            yield Checkpoint(stop, losses, delivered, method.state_dict())
 
-        delivered = Model(model.card, method.delivered_network())
-        sample = task.batch(8, np.random.default_rng(stop), 1.0, like_target=False)
-        if not np.isfinite(delivered.predict(sample.pixels)).all():
-            raise DivergedError(f"training diverged: predictions are not finite at step {stop}")
-        losses = {name: total / (stop - done) for name, total in totals.items()}
-        done = stop
-        yield Checkpoint(stop, losses, delivered, method.state_dict())
+
+def draw(task: Task, settings: TrainingSettings, step: int) -> Drawn:
+    rng, progress = np.random.default_rng([settings.seed, step]), step / settings.steps
+    seed = int(rng.integers(2**62))
+    strength = settings.curriculum ** max(0.0, 1 - progress / settings.curriculum_end)
+    like_target = method_class(settings.method).compares_domains
+    return Drawn(step, task.batch(settings.batch_size, rng, strength, like_target), seed, rng)
 
 
 def take_step(
-    task: Task, settings: TrainingSettings, model: Model, method: Method, step: int
+    task: Task, settings: TrainingSettings, model: Model, method: Method, drawn: Drawn
 ) -> Losses:
-    rng, device = np.random.default_rng([settings.seed, step]), model.device
-    torch.manual_seed(int(rng.integers(2**62)))
+    batch, rng, device = drawn.batch, drawn.rng, model.device
+    torch.manual_seed(drawn.seed)
 
     def images(pixels: Callable[[], np.ndarray], weak: Augmentation) -> Images:
         loaded = cache(
@@ -106,9 +124,6 @@ def take_step(
 
         return Images(partial(view, weak), partial(view, settings.strong))
 
-    progress = step / settings.steps
-    strength = settings.curriculum ** max(0.0, 1 - progress / settings.curriculum_end)
-    batch = task.batch(settings.batch_size, rng, strength, like_target=method.compares_domains)
     labels = torch.from_numpy(batch.labels).to(device)
     source = LabelledBatch(images(lambda: batch.pixels, settings.augment), labels)
     # Zoom or noise in the target's weak view would adapt the model to stamps that it never scores.
@@ -118,7 +133,23 @@ def take_step(
     )
     # The cache of cast weights would go stale where a method updates twice in one step.
     with torch.autocast(device.type, torch.bfloat16, _mixed(settings, device), cache_enabled=False):
-        return method.step(source, target, progress)
+        return method.step(source, target, drawn.step / settings.steps)
+
+
+def _mean_losses(
+    task: Task, settings: TrainingSettings, model: Model, method: Method, batches: Iterator[Drawn]
+) -> Figures:
+    totals: dict[str, float] = {}
+    count = 0
+    for drawn in batches:
+        count += 1
+        for name, loss in take_step(task, settings, model, method, drawn).items():
+            if not np.isfinite(value := loss.item()):
+                raise DivergedError(
+                    f"training diverged: {name} is {value} at step {drawn.step + 1}"
+                )
+            totals[name] = totals.get(name, 0.0) + value
+    return {name: total / count for name, total in totals.items()}
 
 
 def _mixed(settings: TrainingSettings, device: torch.device) -> bool:

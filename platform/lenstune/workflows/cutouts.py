@@ -16,6 +16,7 @@ from lenstune.stamps.instrument import Band, Instrument
 from lenstune.stamps.manifest import CONTENTS, SHEET, TABLE, Manifest, shard_name
 from lenstune.stamps.stamp_set import StampSet
 from lenstune.stamps.writing import finish_set, staged_set, write_shard
+from lenstune.storage.places import locate
 from lenstune.survey.catalogue import Catalogue, Columns, read_catalogue
 from lenstune.survey.cutting import Cut, Cutter
 from lenstune.survey.files import refuse_overwriting
@@ -113,8 +114,8 @@ def make_cutouts(
             classes=classes,
             recipe={
                 "command": "cutouts",
-                "catalogue": str(Path(catalogue).absolute()),
-                "images": str(Path(images).expanduser().absolute()),
+                "catalogue": str(locate(catalogue).absolute()),
+                "images": str(locate(images).expanduser().absolute()),
                 "mask_bits": mask_bits,
                 "exclude": [str(path.absolute()) for path in exclude],
                 "exclude_radius": exclude_radius,

@@ -1,9 +1,7 @@
 """What a workspace holds, and which of it nothing uses."""
 
-import os
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,7 +14,7 @@ from lenstune.survey.progress import unfinished_output
 from lenstune.workflows.mocks import SIMULATOR_VERSION, cache_name
 from lenstune.workspace import Workspace
 
-__all__ = ["Holding", "holdings", "size_of"]
+__all__ = ["Holding", "holdings"]
 
 _HALF_WRITTEN = re.compile(r"\.(.+)\.[0-9a-f]{8}\.partial")
 _CACHE_NAME = re.compile(r"\w+-[0-9a-f]{16}")
@@ -87,17 +85,6 @@ def holdings(workspace: Workspace, older_mocks: bool = False) -> Iterator[Holdin
             yield Holding(path, _FIXED.get(re.sub(r"(?<=\.db)-\w+$", "", path.name), _FOREIGN))
 
 
-def size_of(path: Path) -> int:
-    """In bytes. It follows no link, and passes over files that a running search has just moved."""
-    folder = path.is_dir() and not path.is_symlink()
-    inside = (Path(parent, name) for parent, _, names in os.walk(path) for name in names)
-    total = 0
-    for file in inside if folder else [path]:
-        with suppress(OSError):
-            total += file.lstat().st_size
-    return total
-
-
 def _entries(folder: Path) -> list[Path]:
     return sorted(folder.iterdir()) if folder.is_dir() else []
 
@@ -119,8 +106,6 @@ def _search(ledger: Ledger, kind: str) -> _Search:
 
 
 def _leftovers(ledger: Ledger) -> Iterator[Holding]:
-    if (snapshots := ledger.path / "tune").is_dir() and not snapshots.is_symlink():
-        yield Holding(snapshots, "Ray Tune's snapshots, never read", True, (ledger.lock,))
     found = sorted(ledger.path.rglob(".*.partial"))
     for path in found:
         # Where the whole one is missing, this may be the only copy.

@@ -2,22 +2,21 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from itertools import batched, chain
 from math import inf, prod
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from astropy.table import Table
-from filelock import FileLock
 
-from lenstune.cluster.batches import map_batches
+from lenstune.cluster.delivery import map_into
 from lenstune.errors import UserError
 from lenstune.imaging.composite import has_colour
-from lenstune.locks import hold
+from lenstune.locks import hold, locked
 from lenstune.mocks import finder, substructure
 from lenstune.mocks.arcs import arc_grid
 from lenstune.mocks.contact_sheet import write_contact_sheet
@@ -195,8 +194,7 @@ def _cost(engine: Engine, seconds: float) -> float:
 
 def _cached(order: _Order) -> StampSet:
     path = Workspace.current().stamp_sets / cache_name(order.manifest.recipe)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_suffix(".lock")):
+    with locked(path.with_suffix(".lock"), wait=True):
         stamps = StampSet.open(path) if (path / MANIFEST).is_file() else _write(path, order)
         # `platform workspace --clean` must leave it while this process may still read it.
         hold(path / MANIFEST)
@@ -211,29 +209,24 @@ def _write(path: Path, order: _Order) -> StampSet:
     )
     shards = enumerate(range(start, min(start + step, count)) for start in range(0, count, step))
     with staged_set(path, grid, count) as folder:
-        results = map_batches(
-            partial(_ShardWriter, order.make_mocks, folder),
+        results = map_into(
+            folder,
+            lambda: partial(_write_shards, order.make_mocks()),
             list(batched(shards, max(1, round(_ITEM_SECONDS / (step * order.seconds))))),
             seconds=count * order.seconds,
             description=f"Simulating {recipe['mocks']}",
         )
         # Closing ends the actors, which would otherwise go on writing after a failure here.
-        with closing(cast(Generator[list[Table]], results)):
+        with closing(results):
             stamps = finish_set(folder, order.manifest, chain.from_iterable(results))
         write_contact_sheet(stamps, folder / SHEET)
     return StampSet.open(path)
 
 
-class _ShardWriter:
-    """Writes its own pixels, so that only tables travel back from the actors."""
-
-    def __init__(self, make_mocks: Callable[[], Mocks], folder: Path) -> None:
-        self._mocks, self._folder = make_mocks(), folder
-
-    def __call__(self, shards: Sequence[tuple[int, range]]) -> list[Table]:
-        return [self._write(number, indices) for number, indices in shards]
-
-    def _write(self, number: int, indices: range) -> Table:
-        stamps = self._mocks(indices)
-        write_shard(self._folder, number, stamps.pixels, halved=stamps.pixels.itemsize == 2)
-        return stamps.table
+def _write_shards(mocks: Mocks, shards: Sequence[tuple[int, range]], folder: Path) -> list[Table]:
+    tables = []
+    for number, indices in shards:
+        stamps = mocks(indices)
+        write_shard(folder, number, stamps.pixels, halved=stamps.pixels.itemsize == 2)
+        tables.append(stamps.table)
+    return tables

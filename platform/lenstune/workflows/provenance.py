@@ -13,6 +13,7 @@ from lenstune.ensemble.ensemble import Ensemble
 from lenstune.ensemble.locations import built_in_names
 from lenstune.errors import UserError
 from lenstune.searches.ledger import Ledger
+from lenstune.storage.places import locate
 from lenstune.survey.score_table import ScoreCard, read_card
 from lenstune.survey.statuses import OK
 from lenstune.workspace import Workspace
@@ -25,7 +26,7 @@ _UNKNOWN = "not recorded"
 
 
 def trace(result: str) -> str:
-    path = Path(result)
+    path = locate(result)
     if path.is_dir() or (not path.exists() and result in built_in_names()):
         ensemble = Ensemble.load(result)
         origin, members, stages = ensemble.card.origin, ensemble.member_origins, {}

@@ -14,6 +14,7 @@ from astropy.table import Table
 
 from lenstune.errors import UserError
 from lenstune.outputs import staged_file
+from lenstune.storage.places import locate
 from lenstune.survey.catalogue import Catalogue, Columns, read_catalogue
 from lenstune.survey.cutting import Cutter
 from lenstune.survey.files import refuse_overwriting
@@ -46,7 +47,7 @@ def score_catalogue(
     columns: Columns | None = None,
 ) -> Table:
     """Write the ranked table and its card. With no `ensemble`, one is chosen from a search."""
-    objects = read_catalogue(catalogue, columns)
+    output, objects = locate(output), read_catalogue(catalogue, columns)
     survey = Images.find(str(images), bands, zero_point)
     _check_output(output, objects, survey)
 
@@ -77,12 +78,12 @@ def score_catalogue(
         table, named = ranked_table(
             objects, found.score, members, found.status, found.filled, sources, hosts
         )
-        where = Path(images).expanduser().absolute()
+        where = locate(images).expanduser().absolute()
         card = ScoreCard(
-            catalogue=str(Path(catalogue).absolute()),
+            catalogue=str(locate(catalogue).absolute()),
             columns=named,
             images=str(where),
-            images_from_table=os.path.relpath(where, output.absolute().parent),
+            images_from_table=_relative(where, output.absolute().parent),
             bands=tuple(bands) if bands else None,
             zero_point=zero_point,
             mask_bits=mask_bits,
@@ -117,6 +118,11 @@ def _importing_torch() -> Iterator[None]:
         gc.freeze()
     finally:
         gc.enable()
+
+
+def _relative(path: Path, start: Path) -> str:
+    """There is no way from a disk to the store, or back."""
+    return os.path.relpath(str(path), str(start)) if type(path) is type(start) else str(path)
 
 
 def _write(table: Table, card: ScoreCard, output: Path, record: Recorder) -> None:

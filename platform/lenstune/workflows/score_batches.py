@@ -1,10 +1,9 @@
 """Cutting and scoring a plan's batches, except those that an interrupted run has done."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import cast
 
 import numpy as np
 import torch
@@ -74,7 +73,7 @@ def score_batches(
             gpu=True,
             threads=threads,
         )
-        with closing(cast(Generator[Result], results)):
+        with closing(results):
             for (result, sample), batch in zip(results, left.batches, strict=True):
                 found.fill(batch.rows, result)
                 samples.append(sample)
@@ -113,6 +112,9 @@ class _Scorer:
 
     def __call__(self, work: Work) -> Result:
         batch, file, quota = work
+        # A pool that lost a node starts again from the first result that had not arrived.
+        if (earlier := Scored.load(file)) is not None:
+            return earlier, Sample.load(file.with_suffix(".npz"))
         cut, sample = quota.cut(self._cutter, batch)
         if sample is not None:
             sample.save(file.with_suffix(".npz"))

@@ -2,7 +2,6 @@
 
 import hashlib
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Self
 
 from lenstune.ensemble.ensemble import Ensemble
@@ -11,6 +10,7 @@ from lenstune.errors import UserError
 from lenstune.networks.model import Model, ModelCard
 from lenstune.searches.ledger import Ledger
 from lenstune.searches.records import SOURCE_PREFIX
+from lenstune.storage.places import locate
 from lenstune.training.settings import TrainingSettings
 from lenstune.workflows.ensemble_members import DEFAULT_TOP
 from lenstune.workspace import Workspace
@@ -29,7 +29,7 @@ class Starts:
     @classmethod
     def open(cls, name_or_folder: str) -> Self:
         """An ensemble's members; or a search's source models, or with none of those its best."""
-        if Path(name_or_folder).is_dir() or name_or_folder in built_in_names():
+        if locate(name_or_folder).is_dir() or name_or_folder in built_in_names():
             ensemble = Ensemble.load(name_or_folder)
             models = dict(zip(ensemble.member_names, ensemble.members, strict=True))
             positions = ensemble.card.training_positions

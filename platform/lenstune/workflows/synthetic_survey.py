@@ -6,7 +6,7 @@ from pathlib import Path
 from astropy.io import fits
 from astropy.table import Table, vstack
 
-from lenstune.cluster.batches import map_batches
+from lenstune.cluster.delivery import map_into
 from lenstune.errors import UserError
 from lenstune.mocks.finder import FinderRecipe
 from lenstune.mocks.seeing import ZERO_POINT
@@ -31,8 +31,9 @@ def make_survey(
     with staged_folder(output, CONTENTS) as folder:
         check_free_space(output, 4 * pixels, f"the tiles of {count:,} galaxies")
         (folder / "images").mkdir()
-        parts = map_batches(
-            partial(_TileWriter, folder / "images", recipe, seed, count, lens_fraction),
+        parts = map_into(
+            folder / "images",
+            lambda: partial(_write_tile, SurveyTiles(recipe, seed, count, lens_fraction)),
             range(tiles),
             seconds=1e-3 * count + 1e-7 * pixels,
             description="Simulating the survey",
@@ -42,20 +43,12 @@ def make_survey(
         catalogue.write(folder / CATALOGUE)
 
 
-class _TileWriter:
-    def __init__(
-        self, folder: Path, recipe: FinderRecipe, seed: int, count: int, lens_fraction: float
-    ) -> None:
-        self._folder, self._tiles = folder, SurveyTiles(recipe, seed, count, lens_fraction)
-
-    def __call__(self, number: int) -> Table:
-        tile, bands = self._tiles(number), self._tiles.recipe.grid.bands
-        for band, pixels, seeing in zip(bands, tile.pixels, tile.seeing, strict=True):
-            header = tile.wcs.to_header()
-            header["FILTER"] = band
-            header["MAGZERO"] = ZERO_POINT, "AB magnitude of a flux of 1"
-            header["SEEING"] = round(seeing, 4), "[arcsec] FWHM of the PSF"
-            fits.writeto(
-                self._folder / f"synthetic-{number:05d}-{band}.fits", pixels, header, overwrite=True
-            )
-        return tile.catalogue
+def _write_tile(tiles: SurveyTiles, number: int, folder: Path) -> Table:
+    tile = tiles(number)
+    for band, pixels, seeing in zip(tiles.recipe.grid.bands, tile.pixels, tile.seeing, strict=True):
+        header = tile.wcs.to_header()
+        header["FILTER"] = band
+        header["MAGZERO"] = ZERO_POINT, "AB magnitude of a flux of 1"
+        header["SEEING"] = round(seeing, 4), "[arcsec] FWHM of the PSF"
+        fits.writeto(folder / f"synthetic-{number:05d}-{band}.fits", pixels, header, overwrite=True)
+    return tile.catalogue

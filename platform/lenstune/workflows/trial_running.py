@@ -1,7 +1,7 @@
 """Running a ledger's trials on Ray, with each change recorded, logged and shown."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -9,8 +9,9 @@ from lenstune.cluster import local
 from lenstune.errors import UserError
 from lenstune.searches.ledger import Ledger
 from lenstune.searches.plan import Pruning
-from lenstune.searches.records import Trial
+from lenstune.searches.records import Point, Trial
 from lenstune.searches.trial import run_trial
+from lenstune.training.loop import draw
 from lenstune.training.task import Task
 from lenstune.workflows.search_display import Progress
 from lenstune.workspace import Workspace
@@ -26,21 +27,22 @@ def logged(workspace: Workspace, ledger: Ledger) -> Iterator["SearchLog"]:
     """The ledger's parent run in MLflow, which ends as finished, failed or killed."""
     # MLflow takes seconds to import, which a mistake in the command should not wait for.
     from lenstune.tracking.searches import SearchLog
-    from lenstune.tracking.store import check_store
+    from lenstune.tracking.store import check_store, plain_failures
 
     check_store(workspace)
-    log, status = SearchLog(workspace, ledger), "FAILED"
-    try:
-        log.open()
-        if ui := local.status(workspace)["mlflow"].url:
-            print(f"In MLflow: {log.page(ui)}")
-        yield log
-        status = "FINISHED"
-    except (KeyboardInterrupt, SystemExit):
-        status = "KILLED"
-        raise
-    finally:
-        log.close(status)
+    with plain_failures():
+        log = SearchLog(workspace, ledger)
+        try:
+            log.open()
+            if ui := local.status(workspace)["mlflow"].url:
+                print(f"In MLflow: {log.page(ui)}")
+            yield log
+        except BaseException as error:
+            # A full disk fails this too, and the first error says more.
+            with suppress(Exception):
+                log.close("FAILED" if isinstance(error, Exception) else "KILLED")
+            raise
+        log.close("FINISHED")
 
 
 class Runner:
@@ -74,11 +76,20 @@ class Runner:
     ) -> None:
         from lenstune.cluster.search import run_trials
 
-        work = partial(run_trial, make_task, self._ledger)
-        run_trials(work, count, next_trial, self.observe, self._ledger.path, pruning, earlier)
+        work = partial(_work, make_task, self._ledger)
+        run_trials(work, count, next_trial, self.observe, pruning, earlier)
 
     def failure(self, what: str, first: Trial) -> UserError:
         details = self._ledger.trial_folder(first.name)
         return UserError(
             f"{what}. The first cause, in {first.name}: {first.error}\nDetails: {details}"
         )
+
+
+def _work(
+    make_task: Callable[[], Task], ledger: Ledger, trial: Trial
+) -> Iterator[tuple[Point, ...]]:
+    from lenstune.cluster.feeders import fed, feeder_count
+
+    feed = partial(fed, lambda: partial(draw, make_task(), trial.settings))
+    return run_trial(make_task, ledger, trial, feed if feeder_count() else None)

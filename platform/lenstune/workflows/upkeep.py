@@ -1,15 +1,15 @@
 """Listing the workspace, and removing what nothing uses."""
 
-import shutil
 from collections.abc import Sequence
-from pathlib import Path
-from uuid import uuid4
 
 from rich.filesize import decimal
 
 from lenstune.errors import UserError
 from lenstune.locks import claimed
-from lenstune.workflows.holdings import Holding, holdings, size_of
+from lenstune.outputs import discard_folder
+from lenstune.stamps.manifest import MANIFEST
+from lenstune.storage.places import remove, size_of
+from lenstune.workflows.holdings import Holding, holdings
 from lenstune.workspace import Workspace
 
 __all__ = ["list_workspace", "remove_unused"]
@@ -47,15 +47,12 @@ def remove_unused(shown: Sequence[Holding], older_mocks: bool = False) -> None:
                 print(f"Left {each.path}, which has changed or come into use.")
                 continue
             freed += size_of(each.path)
-            doomed = each.path if each.path.suffix == ".partial" else _hidden(each.path)
+            # A removal that is cut short must leave no stamp set with only some of its pixels.
+            whole = each.path.suffix != ".partial"
+            doomed = discard_folder(each.path, MANIFEST) if whole else each.path
+            if doomed == each.path:
+                remove(doomed)
         # Not while it is claimed: NFS cannot remove a folder that has an open file.
-        if doomed.is_dir() and not doomed.is_symlink():
-            shutil.rmtree(doomed)
-        else:
-            doomed.unlink()
+        if doomed != each.path:
+            remove(doomed)
     print(f"Removed {decimal(freed)}.")
-
-
-def _hidden(path: Path) -> Path:
-    """Then a removal that is cut short leaves no stamp set with only some of its pixels."""
-    return path.rename(path.with_name(f".{path.name}.{uuid4().hex[:8]}.partial"))

@@ -10,6 +10,7 @@ from typing import Self
 from unicodedata import normalize
 
 from lenstune.errors import UserError
+from lenstune.storage.places import require_disk
 
 __all__ = ["Entry", "GradeStore", "Mark", "MockLens", "grader_key", "store_beside"]
 
@@ -82,7 +83,7 @@ class GradeStore:
 
     @classmethod
     def open(cls, path: Path, *, create: bool = False) -> Self:
-        store = cls(path.absolute())
+        store = cls(require_disk(path, "Name a file on a disk with --store.").absolute())
         with store._transaction("rwc" if create else "rw", write=create) as database:
             if create and not database.execute("SELECT 1 FROM sqlite_master").fetchone():
                 for table in _TABLES:

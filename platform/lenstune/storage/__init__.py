@@ -1,0 +1,1 @@
+"""Files on S3-compatible storage, behind the same `Path` as those on a disk."""

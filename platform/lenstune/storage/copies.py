@@ -1,0 +1,44 @@
+"""This machine's own folder, for copies of what is on the store and for what will be."""
+
+import os
+import shutil
+from collections.abc import Callable
+from hashlib import sha256
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from filelock import FileLock
+
+__all__ = ["copy_once", "own_folder", "scratch"]
+
+
+def own_folder(*subject: str) -> Path:
+    """The folder, or its part for a kind and a URL."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "lenstune")
+    root = Path(os.environ.get("LENSTUNE_CACHE") or cache).expanduser().absolute()
+    return root.joinpath(*subject[:1], *map(_digest, subject[1:]))
+
+
+def scratch() -> TemporaryDirectory[str]:
+    """Not the system's temporary folder, which is often held in memory."""
+    (parent := own_folder("scratch")).mkdir(parents=True, exist_ok=True)
+    return TemporaryDirectory(dir=parent)
+
+
+def copy_once(url: str, etag: str, name: str, download: Callable[[Path], None]) -> Path:
+    """The copy of one version of a file, which takes the place of its other versions."""
+    copy = own_folder("copies", url, etag) / name
+    if not copy.exists():
+        versions = copy.parent.parent
+        versions.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(versions.with_suffix(".lock")), scratch() as folder:
+            if not copy.exists():
+                download(Path(folder, name))
+                shutil.rmtree(versions, ignore_errors=True)
+                copy.parent.mkdir(parents=True)
+                Path(folder, name).rename(copy)
+    return copy
+
+
+def _digest(text: str) -> str:
+    return sha256(text.encode()).hexdigest()[:24]

@@ -1,0 +1,124 @@
+"""What differs between a path on a disk and one on the store."""
+
+import glob
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from lenstune.errors import UserError
+from lenstune.storage.copies import scratch
+from lenstune.storage.s3_path import SCHEME, S3Path
+
+__all__ = [
+    "borrowed",
+    "common_folder",
+    "file_state",
+    "locate",
+    "matching",
+    "on_disk",
+    "remove",
+    "require_disk",
+    "size_of",
+    "visible_files",
+]
+
+
+def locate(text: str | Path) -> Path:
+    """The path that a user means. `Path` alone would take an S3 address for a local folder."""
+    parts = Path(text).parts
+    if not parts or parts[0].lower() != SCHEME:
+        return Path(text)
+    if len(parts) < 2 or {":", "@"} & set(parts[1]):
+        raise UserError(
+            "Write an S3 address as s3://BUCKET/PATH. The host goes in AWS_ENDPOINT_URL, and the "
+            "keys in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+        )
+    return S3Path(SCHEME, *parts[1:])
+
+
+def require_disk(path: Path, cure: str) -> Path:
+    if isinstance(path, S3Path):
+        raise UserError(f"{path} cannot be on S3. {cure}")
+    return path
+
+
+def on_disk(path: Path) -> Path:
+    """The file itself, or this machine's copy of it, which is fetched once and kept."""
+    return Path(os.fspath(path))
+
+
+@contextmanager
+def borrowed(path: Path) -> Iterator[Path]:
+    """The file or folder itself, or a copy for the block. Kept, tiles would fill a disk."""
+    if not isinstance(path, S3Path):
+        yield path
+        return
+    with scratch() as folder:
+        for file in path.files() or [path]:
+            copy = Path(folder, *file.parts[len(path.parts) - 1 :])
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            file.download(copy)
+        yield Path(folder, path.name)
+
+
+def matching(pattern: Path) -> list[Path]:
+    """What a shell would find, with `**` for folders at any depth."""
+    if not isinstance(pattern, S3Path):
+        return list(map(Path, glob.glob(str(pattern), recursive=True)))  # noqa: PTH207
+    bucket = S3Path(*pattern.parts[:2])
+    if pattern == bucket:
+        return [bucket]
+    found = bucket.glob(pattern.relative_to(bucket))
+    return [p for p in found if all(part[0] != "." or part in pattern.parts for part in p.parts)]
+
+
+def visible_files(folder: Path) -> list[Path]:
+    """At any depth, without those that a file manager hides."""
+    hidden = (".", "__MACOSX")
+    if isinstance(folder, S3Path):
+        depth = len(folder.parts)
+        return [f for f in folder.files() if not any(p.startswith(hidden) for p in f.parts[depth:])]
+    found = []
+    for parent, folders, names in folder.walk(follow_symlinks=True):
+        folders[:] = [name for name in folders if not name.startswith(hidden)]
+        found += [parent / name for name in names if not name.startswith(hidden)]
+    return found
+
+
+def common_folder(files: list[Path]) -> Path:
+    return locate(os.path.commonpath([*{str(file.parent) for file in files}]))
+
+
+def file_state(path: Path) -> tuple[object, ...]:
+    """Something that changes whenever the file does."""
+    if isinstance(path, S3Path):
+        return (path.version(),)
+    # A copy can keep the size and the time of modification, but not the time of change.
+    found = path.stat()
+    return found.st_size, found.st_mtime_ns, found.st_ctime_ns
+
+
+def size_of(path: Path) -> int:
+    """In bytes. It follows no link, and passes over files that a running search has just moved."""
+    if isinstance(path, S3Path):
+        return path.version().size if path.is_file() else sum(path.files().values())
+    folder = path.is_dir() and not path.is_symlink()
+    inside = (parent / name for parent, _, names in path.walk() for name in names)
+    total = 0
+    for file in inside if folder else [path]:
+        with suppress(OSError):
+            total += file.lstat().st_size
+    return total
+
+
+def remove(path: Path) -> None:
+    """A file, a link or a whole folder, if it is there."""
+    if not path.is_dir() or path.is_symlink():
+        path.unlink(missing_ok=True)
+    elif isinstance(path, S3Path):
+        for file in path.files():
+            file.unlink()
+    else:
+        shutil.rmtree(path)

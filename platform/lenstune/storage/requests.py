@@ -1,0 +1,88 @@
+"""Requests to the object store. They wait out its absence, and never quote a credential."""
+
+import errno
+import logging
+import os
+from collections.abc import Callable
+from functools import cache
+from time import monotonic, sleep
+from typing import Any
+
+from lenstune.errors import UserError
+
+__all__ = ["ChangedError", "StoreError", "request"]
+
+log = logging.getLogger(__name__)
+
+# Seconds for which a store that does not answer is tried again.
+PATIENCE = 300
+_BUSY = ("SlowDown", "RequestTimeout", "ConditionalRequestConflict")
+
+
+class StoreError(UserError):
+    """Not an OSError, which readers would take for damage to one file and pass over."""
+
+
+class ChangedError(StoreError):
+    """The condition of a request did not hold."""
+
+
+def request[Result](url: str, action: Callable[[Any], Result]) -> Result:
+    """`action` of a boto3 client, which must be safe to repeat. `url` is for messages."""
+    try:
+        import botocore.exceptions as faults
+    except ImportError:
+        raise StoreError(f"{url} needs boto3. Install lenstune with its extra, s3.") from None
+    from s3transfer.exceptions import RetriesExceededError
+
+    lost = (faults.ConnectionError, faults.HTTPClientError, faults.IncompleteReadError)
+    deadline, warned = monotonic() + PATIENCE, False
+    while True:
+        # The errors' own texts can hold the endpoint's address, and a password in it.
+        try:
+            return action(_client(os.environ.get("AWS_ENDPOINT_URL")))
+        except faults.ClientError as error:
+            status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
+            cause = error.response.get("Error", {}).get("Code", "")
+            if status < 500 and status != 429 and cause not in _BUSY:
+                raise _refusal(url, status, cause) from None
+        except faults.SSLError:
+            raise StoreError(f"{url}: TLS failed. Check the endpoint and AWS_CA_BUNDLE.") from None
+        except (*lost, RetriesExceededError) as error:
+            cause = type(error).__name__
+        except faults.BotoCoreError as error:
+            raise _refusal(url, 0, type(error).__name__) from None
+        if monotonic() > deadline:
+            raise StoreError(
+                f"{url}: the store has not answered for {PATIENCE} s ({cause}). Check it and "
+                "AWS_ENDPOINT_URL, and run the command again."
+            )
+        if not warned:
+            log.warning("warning: %s does not answer (%s). Waiting for it.", url, cause)
+            warned = True
+        sleep(1)
+
+
+def _refusal(url: str, status: int, cause: str) -> Exception:
+    if cause == "NoSuchBucket":
+        return StoreError(f"{url}: there is no such bucket.")
+    if status == 404:
+        return FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), url)
+    if status == 412:
+        return ChangedError(f"{url} changed while it was in use. Run the command again.")
+    return StoreError(
+        f"{url} was refused ({cause}). Check its name, AWS_ENDPOINT_URL, and this machine's "
+        "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+    )
+
+
+@cache
+def _client(endpoint: str | None) -> Any:
+    """boto3 reads the `endpoint` itself. It is here so that another gets another client."""
+    from boto3 import Session
+    from botocore.config import Config
+
+    # With no key, boto3 would ask a cloud's metadata server for one.
+    os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
+    config = Config(connect_timeout=10, retries={"total_max_attempts": 1})
+    return Session().client("s3", config=config)

@@ -1,0 +1,212 @@
+"""S3 beside a disk, which is the truth for what each operation should give."""
+
+import gzip
+import pickle
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from astropy.table import Table
+from typer.testing import CliRunner
+
+import lenstune
+from lenstune.cli.app import app
+from lenstune.errors import UserError
+from lenstune.locks import locked
+from lenstune.outputs import staged_folder, write_text
+from lenstune.storage.places import locate, matching, on_disk, size_of, visible_files
+from lenstune.storage.s3_path import S3Path
+from lenstune.survey.images import Images
+from lenstune.workflows.mocks import cached_hosts, finder_recipe
+from lenstune.workflows.score import score_catalogue
+from lenstune.workflows.synthetic_survey import make_survey
+from lenstune.workspace import Workspace
+
+NAMES = ["a.fits", "ab.txt", "t/1/r.fits", "t/2/r.fits", "t/2/g.fits", "t/.old/r.fits", "tt/x"]
+RECIPE = finder_recipe("smoke", "kids", ("r",))
+
+
+def names(paths, root):
+    return sorted(str(path.relative_to(root).as_posix()) for path in paths)
+
+
+def platform(*arguments):
+    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.output
+
+
+def test_listing_matches_a_disk(bucket, tmp_path):
+    disk = tmp_path / "disk"
+    for root in (bucket, disk):
+        for name in NAMES:
+            write_text(root / name, name)
+    for look in (
+        lambda root: root.iterdir(),
+        lambda root: root.glob("t/*/r.fits"),
+        lambda root: root.glob("t"),
+        lambda root: root.rglob("*.fits"),
+        lambda root: root.rglob("*"),
+        lambda root: matching(root / "t/*/[rg].fits"),
+        lambda root: matching(root / "**/r.fits"),
+        lambda root: matching(root / "t/**/2/*.fits"),
+        lambda root: matching(root / "a*"),
+        visible_files,
+    ):
+        assert names(look(bucket), bucket) == names(look(disk), disk) != []
+    for name in ("t", "t/2", "a", "a.fits", "none", "t/2/../1/r.fits"):
+        ours, theirs = bucket / name, disk / name
+        assert (ours.is_file(), ours.is_dir()) == (theirs.is_file(), theirs.is_dir())
+    assert size_of(bucket) == size_of(disk) == sum(map(len, NAMES))
+    assert pickle.loads(pickle.dumps(bucket / "a.fits")).read_text() == "a.fits"
+
+
+def test_a_copy_is_fetched_once_and_is_never_stale(bucket):
+    write_text(bucket / "x", "one")
+    first = on_disk(bucket / "x").stat().st_ino
+    assert on_disk(bucket / "x").stat().st_ino == first
+    write_text(bucket / "x", "two")
+    assert on_disk(bucket / "x").read_text() == "two"
+
+
+def write(folder, *files):
+    with staged_folder(folder, ["card", "part-*"]) as staging:
+        for name in files:
+            (staging / name).write_text(name)
+
+
+def test_a_folder_is_replaced_whole_and_only_if_it_is_ours(bucket, monkeypatch):
+    write(bucket, "card", "part-1", "part-2")
+    with pytest.raises(FileNotFoundError):
+        write(bucket, "card", "no/such")
+    assert names(bucket.files(), bucket) == ["card", "part-1", "part-2"]
+
+    upload = S3Path.upload
+
+    def cut_short(path, source):
+        if path.name == "part-3":
+            raise KeyboardInterrupt
+        upload(path, source)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(S3Path, "upload", cut_short)
+        with pytest.raises(KeyboardInterrupt):
+            write(bucket, "card", "part-1", "part-3")
+    assert not (bucket / "card").exists()
+    write(bucket, "card", "part-3")
+    assert names(bucket.files(), bucket) == ["card", "part-3"]
+    write_text(bucket / "notes", "mine")
+    with pytest.raises(UserError, match="holds notes, which this command did not write"):
+        write(bucket, "card")
+
+
+@pytest.mark.parametrize(
+    ("address", "changes", "message"),
+    [
+        ("s3://lenses/x", {"AWS_SECRET_ACCESS_KEY": "hunter2"}, "was refused"),
+        ("s3://absent/x", {}, "there is no such bucket"),
+        ("s3://me:hunter2@lenses/x", {}, "Write an S3 address as"),
+    ],
+)
+def test_a_refusal_is_not_taken_for_an_empty_folder(bucket, monkeypatch, address, changes, message):
+    monkeypatch.setattr("lenstune.storage.requests._client", _fresh_client())
+    for name, value in changes.items():
+        monkeypatch.setenv(name, value)
+    with pytest.raises(UserError, match=message) as caught:
+        visible_files(locate(address))
+    assert "hunter2" not in str(caught.value)
+
+
+def _fresh_client():
+    from lenstune.storage.requests import _client
+
+    return _client.__wrapped__
+
+
+def test_a_store_that_stays_away_stops_the_command_and_spoils_no_row(bucket, store, monkeypatch):
+    make_survey(bucket, RECIPE, 20, 0, 0.1)
+    monkeypatch.setattr("lenstune.storage.requests.PATIENCE", 0)
+    download = S3Path.download
+
+    def after_a_cut(path, *arguments, **options):
+        if path.parent.name == "images":
+            monkeypatch.setattr(store.link, "_is_cut", True)
+            store.link.drop_connections()
+        download(path, *arguments, **options)
+
+    monkeypatch.setattr(S3Path, "download", after_a_cut)
+    with pytest.raises(UserError, match="the store has not answered"):
+        score_catalogue(bucket / "catalogue.fits", bucket / "images", bucket / "s.csv", "kids-r")
+
+
+def test_a_lock_keeps_out_a_second_process_until_its_holder_dies(bucket, monkeypatch):
+    monkeypatch.setattr("lenstune.storage.lease.MISSES", 5)
+    program = (
+        "import sys; from lenstune.locks import locked\n"
+        "from lenstune.storage.places import locate\n"
+        "with locked(locate(sys.argv[1]), False) as held: print(held, flush=True); sys.stdin.read()"
+    )
+    command = [sys.executable, "-c", program, str(bucket / ".lock")]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        assert holder.stdout.readline() == b"True\n"
+        with locked(bucket / ".lock", wait=False) as held:
+            assert not held
+        # One that only seemed dead must not go on beside its successor.
+        holder.send_signal(signal.SIGSTOP)
+        with locked(bucket / ".lock", wait=False) as held:
+            holder.send_signal(signal.SIGCONT)
+            assert held
+            assert holder.wait(timeout=60) == -signal.SIGTERM
+    assert not bucket.exists()
+
+
+def test_the_commands_read_and_write_there_as_on_a_disk(bucket, tmp_path, monkeypatch):
+    disk = tmp_path / "disk"
+    monkeypatch.chdir(tmp_path)
+    make_survey(disk / "survey", RECIPE, 60, 0, 0.1)
+    tile = next((disk / "survey/images").iterdir())
+    tile.with_suffix(".fits.gz").write_bytes(gzip.compress(tile.read_bytes()))
+    tile.unlink()
+    shutil.copytree(Path(__file__).parents[1] / "formats/version-1/ensemble", disk / "ensemble")
+    for file in visible_files(disk):
+        (bucket / file.relative_to(disk)).upload(file)
+
+    for root in (disk, bucket):
+        inputs = [root / "survey/catalogue.fits", "--images", root / "survey/images/*.fits*"]
+        platform("cutouts", *inputs, "--output", root / "hosts")
+        platform("ensemble-score", *inputs, "--ensemble", "kids-r", "--output", root / "s.csv")
+        platform("report", root / "s.csv", "--top", 3, "--output", root / "report")
+        assert "kids-r" in platform("provenance", root / "s.csv")
+    assert (bucket / "s.csv").read_bytes() == (disk / "s.csv").read_bytes()
+    assert set(Table.read(disk / "s.csv")["status"]) == {"ok"}
+    assert names(visible_files(bucket), bucket) == names(visible_files(disk), disk)
+    ours, theirs = (lenstune.StampSet.open(f"{root}/hosts") for root in (bucket, disk))
+    np.testing.assert_array_equal(ours.pixels[:], theirs.pixels[:])
+    ours, theirs = (lenstune.Ensemble.load(f"{root}/ensemble") for root in (bucket, disk))
+    assert ours.fingerprint() == theirs.fingerprint()
+    assert not Path("s3:").exists()
+    with pytest.raises(UserError, match="Name a file on a disk with --store"):
+        platform("inspect", bucket / "s.csv")
+
+
+def test_indexing_fetches_only_headers_and_scoring_keeps_no_tile(bucket, tmp_path, monkeypatch):
+    make_survey(bucket, RECIPE, 60, 0, 0.1)
+    with monkeypatch.context() as patch:
+        patch.delattr(S3Path, "download")
+        assert Images.find(str(bucket / "images")).bands == ("r",)
+    score_catalogue(bucket / "catalogue.fits", bucket / "images", tmp_path / "s.csv", "kids-r")
+    assert [file.name for file in (tmp_path / "cache").rglob("*.fits")] == ["catalogue.fits"]
+
+
+def test_a_workspace_there_is_listed_and_cleaned(bucket, monkeypatch):
+    monkeypatch.setenv("LENSTUNE_HOME", str(bucket))
+    cached_hosts(RECIPE, 10, seed=0)
+    write_text(bucket / "notes.txt", "mine")
+    assert "10 cached mocks, made again" in platform("workspace", "--clean", "--yes")
+    assert names(Workspace.current().root.files(), bucket) == ["notes.txt"]
+    with pytest.raises(UserError, match="Name an MLflow server in MLFLOW_TRACKING_URI"):
+        platform("tune", "finder", "--preset", "smoke")
