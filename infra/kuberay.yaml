@@ -36,6 +36,8 @@ spec:
             envFrom:
               # MLFLOW_TRACKING_URI and its credentials. Without it, runs go to the workspace.
               - secretRef: {name: lenstune-mlflow, optional: true}
+              # For S3: AWS_ENDPOINT_URL and the keys, and LENSTUNE_HOME if the workspace is there.
+              - secretRef: {name: lenstune-s3, optional: true}
             ports:
               - {name: gcs-server, containerPort: 6379}
               - {name: dashboard, containerPort: 8265}
@@ -61,6 +63,8 @@ spec:
           containers:
             - name: ray-worker
               image: lenstune
+              envFrom:
+                - secretRef: {name: lenstune-s3, optional: true}
               resources:
                 requests: {cpu: "8", memory: 32Gi, nvidia.com/gpu: "1"}
                 limits: {cpu: "8", memory: 32Gi, nvidia.com/gpu: "1"}

@@ -22,7 +22,7 @@ workers=$((SLURM_JOB_NUM_NODES - 1))
 port=$((20000 + SLURM_JOB_ID % 10000))
 scratch=$(mktemp --directory /tmp/ray-XXXXXX)
 RAY_AUTH_TOKEN=$(python -c 'import secrets; print(secrets.token_hex(32))')
-LENSTUNE_HOME=$(realpath --canonicalize-missing "${LENSTUNE_HOME:-lenstune-home}")
+LENSTUNE_HOME=${LENSTUNE_HOME:-$PWD/lenstune-home}
 export RAY_AUTH_TOKEN LENSTUNE_HOME RAY_AUTH_MODE=token RAY_ADDRESS=$head:$port PYTHONUNBUFFERED=1
 export RAY_USAGE_STATS_ENABLED=0 RAY_worker_niceness=0
 

@@ -7,6 +7,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+# Two test processes share the cores, and an idle thread of torch's would spin on one.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -18,6 +21,8 @@ def workspace(tmp_path, monkeypatch):
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
     monkeypatch.delenv("RAY_ADDRESS", raising=False)
     monkeypatch.delenv("LENSTUNE_GPU_SHARE", raising=False)
+    monkeypatch.delenv("LENSTUNE_FEEDERS", raising=False)
+    monkeypatch.setenv("LENSTUNE_CACHE", str(tmp_path / "cache"))
     return tmp_path / "home"
 
 

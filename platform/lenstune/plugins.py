@@ -2,11 +2,12 @@
 
 import inspect
 import re
+from collections.abc import Collection
 from importlib import import_module
 
 from lenstune.errors import UserError, suggestion
 
-__all__ = ["is_import_path", "load_subclass"]
+__all__ = ["check_name", "is_import_path", "load_subclass"]
 
 _NAME = r"[^\W\d]\w*"
 _IMPORT_PATH = re.compile(rf"{_NAME}(\.{_NAME})*:{_NAME}")
@@ -15,6 +16,16 @@ _IMPORT_PATH = re.compile(rf"{_NAME}(\.{_NAME})*:{_NAME}")
 def is_import_path(text: str) -> bool:
     """Whether `text` has the form `package.module:Class`. Nothing is imported."""
     return _IMPORT_PATH.fullmatch(text) is not None
+
+
+def check_name(kind: str, built_in: Collection[str], name: str) -> str:
+    """A validator for the name of a built-in `kind`, or an import path. Nothing is imported."""
+    if name not in built_in and not is_import_path(name):
+        raise ValueError(
+            f"there is no {kind} {name}. {suggestion(name, built_in)} "
+            "Name your own as package.module:Class."
+        )
+    return name
 
 
 def load_subclass[T](path: str, base: type[T]) -> type[T]:

@@ -10,14 +10,21 @@ from threading import Barrier
 
 import numpy as np
 import pytest
+import torch
 
 from lenstune.cluster.batches import map_batches
 from lenstune.cluster.connection import connect
-from lenstune.cluster.room import find_room
+from lenstune.cluster.room import find_room, find_trial_room
 from lenstune.cluster.search import run_trials
 from lenstune.errors import UserError
+from lenstune.networks.model import Model
+from lenstune.searches.ledger import Ledger
 from lenstune.searches.records import Point, Trial
+from lenstune.searches.trial import run_trial
 from lenstune.training.settings import TrainingSettings
+from lenstune.workflows.search_data import Inputs
+from lenstune.workflows.trial_running import work_on
+from lenstune.workflows.tune import Search
 
 # Workers are defined inside the tests, because an actor cannot import a test module.
 short_work = partial(map_batches, seconds=0.1, description="Working")
@@ -189,11 +196,87 @@ def test_trials_get_the_share_of_a_gpu_that_they_asked_for_side_by_side(meet):
     def work(trial):
         yield (Point(step=1, figures={"objective": 0} | meet(trial)),)
 
-    settings, seen = TrainingSettings(steps=1), []
-    waiting = [Trial(name=name, role="trial", values={}, settings=settings) for name in "ab"]
-    run_trials(work, 2, waiting.pop, seen.append)
+    seen = []
+    run_trials(work, 2, trials_named("a", "b").pop, seen.append)
     ended = [trial.curve[-1].figures for trial in seen if trial.state == "complete"]
     assert [(figures["CPU"], figures["GPU"]) for figures in ended] == [(1, 0.4)] * 2
+
+
+def trials_named(*names, **settings):
+    values = {
+        "role": "trial",
+        "values": {},
+        "settings": TrainingSettings(steps=1).changed(settings),
+    }
+    return [Trial(name=name, **values) for name in reversed(names)]
+
+
+@pytest.mark.usefixtures("cluster")
+def test_a_trial_that_runs_out_of_memory_fails_alone(monkeypatch):
+    def work(trial):
+        if trial.name == "killed":
+            os.kill(os.getpid(), signal.SIGKILL)
+        if trial.name == "refused":
+            np.empty(2**60, np.uint8)
+        yield (Point(step=1, figures={"objective": 0}),)
+
+    monkeypatch.setattr("lenstune.cluster.search._RETRIES", 0)
+    ended = {}
+    waiting = trials_named("killed", "refused", "modest")
+    run_trials(work, 3, waiting.pop, lambda trial: ended.update({trial.name: trial}))
+    assert [trial.state for trial in ended.values()] == ["failed", "failed", "complete"]
+    assert "lack of memory" in ended["killed"].error
+    assert "MemoryError" in ended["refused"].error
+
+
+@pytest.mark.usefixtures("cluster")
+def test_a_search_whose_last_node_has_gone_is_an_error(monkeypatch):
+    def work(_):
+        time.sleep(600)
+        yield ()
+
+    def lose_the_nodes(_):
+        monkeypatch.setattr("lenstune.cluster.room._nodes", list)
+
+    monkeypatch.setattr("lenstune.cluster.search._LOOK_EVERY", 0)
+    with pytest.raises(UserError, match="No node of the Ray cluster has 2 cores and a GPU"):
+        run_trials(work, 1, trials_named("a").pop, lose_the_nodes)
+
+
+@pytest.mark.usefixtures("cluster")
+def test_a_spare_core_feeds_the_gpu_and_changes_no_weight(workspace):
+    search = Search.planned("finder", "smoke", None, {}, Inputs())
+    data, ledger, seen = search.data(), Ledger(workspace / "search"), []
+    settings = search.plan.trial_settings("fed", {})
+
+    def make_task():
+        (workspace / f"{os.getpid()}.process").touch()
+        return data.task()
+
+    with ledger.running(search.card("search")):
+        fed, alone = trials_named("alone", "fed", **settings.model_dump())
+        run_trials(partial(work_on, make_task, ledger), 1, lambda: fed, seen.append)
+        assert seen[-1].state == "complete", seen[-1].traceback
+        assert len(list(workspace.glob("*.process"))) == 2
+        list(run_trial(data.task, ledger, alone))
+    ours, theirs = (Model.load(ledger.model_folder(t.name)).network for t in (fed, alone))
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict(), atol=1e-4, rtol=0)
+
+
+@pytest.mark.usefixtures("cluster")
+@pytest.mark.parametrize(
+    ("nodes", "asked", "places", "feeders"),
+    [
+        ([(32, 4), (6, 1)], "", 5, 5),
+        ([(64, 1)], "", 1, 8),
+        ([(8, 0)], "", 8, 0),
+        ([(8, 4)], "3", 2, 3),
+    ],
+)
+def test_idle_cores_become_feeders(monkeypatch, nodes, asked, places, feeders):
+    monkeypatch.setattr("lenstune.cluster.room._nodes", lambda: nodes)
+    monkeypatch.setenv("LENSTUNE_FEEDERS", asked)
+    assert (find_trial_room().places, find_trial_room().feeders) == (places, feeders)
 
 
 @pytest.mark.usefixtures("cluster")

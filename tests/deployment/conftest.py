@@ -26,8 +26,8 @@ def store(tmp_path_factory):
 
 
 @pytest.fixture
-def bucket(store, tmp_path, monkeypatch):
+def bucket(store, monkeypatch):
     """A folder of its own on the store, with a name that needs escaping."""
-    for name, value in (store.environment | {"LENSTUNE_CACHE": str(tmp_path / "cache")}).items():
+    for name, value in store.environment.items():
         monkeypatch.setenv(name, value)
     return locate(f"s3://lenses/{token_hex(4)} é+%20")

@@ -15,6 +15,14 @@ from lenstune.cluster.ports import LOOPBACK, free_port
 from .services import BIN, Service, until
 
 CHECKOUT = Path(__file__).parents[2]
+# `ray start`, without its refusal of a second node while Ray is kept on loopback.
+JOIN = """
+from types import SimpleNamespace
+from ray.scripts import scripts
+constants = vars(scripts.ray_constants) | {"ENABLE_RAY_CLUSTER": True}
+scripts.ray_constants = SimpleNamespace(**constants)
+scripts.start()
+"""
 
 
 class Job:
@@ -78,7 +86,7 @@ class Cluster:
         self.head.wait_until(lambda: "Ray runtime started" in self.head.log.read_text())
         hide = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
         hide += ['mount -t tmpfs none "$0" && exec "$@"', self.folder / "head"]
-        join = [BIN / "ray", "start", "--block", f"--address={LOOPBACK}:{self._port}"]
+        join = [sys.executable, "-c", JOIN, "--block", f"--address={LOOPBACK}:{self._port}"]
         self.worker = self._node("worker", [*hide, *join])
         self.worker.wait_until(lambda: "Ray runtime started" in self.worker.log.read_text())
 

@@ -59,10 +59,10 @@ def services(store, folder):
 
 
 @pytest.fixture
-def cluster(services, tmp_path, monkeypatch):
+def cluster(services, monkeypatch):
     """Whole at the start. This process is another machine, with the same services."""
     cluster, _, environment = services
-    for name, value in (environment | {"LENSTUNE_CACHE": str(tmp_path)}).items():
+    for name, value in environment.items():
         monkeypatch.setenv(name, value)
     if cluster.worker is None or len(cluster.worker.members()) < 2:
         cluster.add_worker()

@@ -56,6 +56,7 @@ def test_unfit_stamps_are_refused_before_any_work(stamps, workspace, space, role
         ("adad", {}, "neither a file nor a built-in search space"),
         ("adda", {"task": "finder"}, "--target"),
         ("adda", {"changes": {"lerning_rate": 1}}, "Did you mean learning_rate?"),
+        ("finder", {"changes": {"curriculum": 4}}, "have no curriculum"),
         ("adda", {"changes": {"mocks.domain": "target"}}, "source domain"),
         ("adda", {"changes": {"data.lens_fraction": 0.1}}, "is for finders"),
         ("adda", {"experiment": ".."}, "cannot name an experiment"),

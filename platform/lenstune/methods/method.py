@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import isclose
 from typing import Any, ClassVar, Literal
 
 import torch
@@ -63,7 +64,8 @@ class Shares:
     def match(self) -> bool:
         """False for a survey. Its batch statistics would rescale ordinary galaxies to look like a
         batch that is half lenses, so a method must then keep the source model's."""
-        return self.training == self.target
+        pairs = zip(self.training, self.target, strict=True)
+        return all(isclose(ours, theirs, rel_tol=0.1) for ours, theirs in pairs)
 
     def on_target(self, logits: Tensor) -> Tensor:
         """Logits moved from the training shares to the target's, by Bayes' rule."""

@@ -24,7 +24,7 @@ from lenstune.settings import Preset, Settings
 from lenstune.stamps.grid import Grid
 from lenstune.stamps.instrument import Band, Instrument
 
-__all__ = ["CLASSES", "FinderRecipe"]
+__all__ = ["CLASSES", "FinderRecipe", "HostPriors"]
 
 CLASSES = ("non-lens", "lens")
 

@@ -2,11 +2,12 @@
 
 import inspect
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated
 
 from pydantic import AfterValidator
 
-from lenstune.errors import UserError, suggestion
+from lenstune.errors import UserError
 from lenstune.networks.enn import empty_enn
 from lenstune.networks.equivariant import d2, d4
 from lenstune.networks.log_polar import log_polar
@@ -15,7 +16,7 @@ from lenstune.networks.plain import plain
 from lenstune.networks.polar import polar
 from lenstune.networks.resnet import resnet18
 from lenstune.networks.steerable import enn
-from lenstune.plugins import is_import_path, load_subclass
+from lenstune.plugins import check_name, load_subclass
 
 __all__ = ["ARCHITECTURES", "Architecture", "Builder", "builder"]
 
@@ -33,17 +34,8 @@ ARCHITECTURES: dict[str, Builder] = {
 _FOR_LOADING = ARCHITECTURES | {"enn": empty_enn}
 
 
-def _check_name(name: str) -> str:
-    if name not in ARCHITECTURES and not is_import_path(name):
-        raise ValueError(
-            f"there is no network {name}. {suggestion(name, ARCHITECTURES)} "
-            "Name your own as package.module:Class."
-        )
-    return name
-
-
 # Reading a card imports nothing; building its network does.
-Architecture = Annotated[str, AfterValidator(_check_name)]
+Architecture = Annotated[str, AfterValidator(partial(check_name, "network", ARCHITECTURES))]
 
 
 def builder(name: str, for_loading: bool = False) -> Builder:

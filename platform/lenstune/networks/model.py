@@ -20,7 +20,7 @@ from lenstune.settings import Card
 from lenstune.stamps.grid import Grid
 from lenstune.stamps.manifest import Encoding
 
-__all__ = ["CONTENTS", "Architecture", "Model", "ModelCard", "Outputs", "TaskName"]
+__all__ = ["CARD", "CONTENTS", "Model", "ModelCard", "Outputs", "TaskName"]
 
 CARD, WEIGHTS = CONTENTS = ("model.json", "weights.safetensors")
 

@@ -1,11 +1,11 @@
 """All that decides how one model is trained."""
 
 import os
+from functools import partial
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
-from lenstune.errors import suggestion
 from lenstune.imaging.augmentation import Augmentation
 from lenstune.imaging.preprocessing import Preprocessing
 from lenstune.methods.adamatch import AdaMatch
@@ -15,7 +15,7 @@ from lenstune.methods.method import Method, Optimisation
 from lenstune.methods.self_ensemble import SelfEnsemble
 from lenstune.methods.supervised import Supervised
 from lenstune.networks.architectures import Architecture
-from lenstune.plugins import is_import_path, load_subclass
+from lenstune.plugins import check_name, load_subclass
 
 __all__ = ["METHODS", "MethodName", "TrainingSettings", "method_class"]
 
@@ -28,16 +28,7 @@ METHODS: dict[str, type[Method]] = {
 }
 
 
-def _check_name(name: str) -> str:
-    if name not in METHODS and not is_import_path(name):
-        raise ValueError(
-            f"there is no method {name}. {suggestion(name, METHODS)} "
-            "Name your own as package.module:Class."
-        )
-    return name
-
-
-MethodName = Annotated[str, AfterValidator(_check_name)]
+MethodName = Annotated[str, AfterValidator(partial(check_name, "method", METHODS))]
 
 
 def method_class(name: str) -> type[Method]:

@@ -19,7 +19,7 @@ from lenstune.workspace import Workspace
 if TYPE_CHECKING:
     from lenstune.tracking.searches import SearchLog
 
-__all__ = ["Runner", "logged"]
+__all__ = ["Runner", "logged", "work_on"]
 
 
 @contextmanager
@@ -76,7 +76,7 @@ class Runner:
     ) -> None:
         from lenstune.cluster.search import run_trials
 
-        work = partial(_work, make_task, self._ledger)
+        work = partial(work_on, make_task, self._ledger)
         run_trials(work, count, next_trial, self.observe, pruning, earlier)
 
     def failure(self, what: str, first: Trial) -> UserError:
@@ -86,9 +86,10 @@ class Runner:
         )
 
 
-def _work(
+def work_on(
     make_task: Callable[[], Task], ledger: Ledger, trial: Trial
 ) -> Iterator[tuple[Point, ...]]:
+    """A trial in its worker, with batches from its feeders if it has any."""
     from lenstune.cluster.feeders import fed, feeder_count
 
     feed = partial(fed, lambda: partial(draw, make_task(), trial.settings))

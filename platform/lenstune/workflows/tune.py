@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Any, Self
 from uuid import uuid4
 
+from lenstune.errors import UserError
 from lenstune.evaluation.held_out import Data
 from lenstune.imaging.composite import has_colour
+from lenstune.mocks.finder_recipe import FinderRecipe
 from lenstune.networks.architectures import builder
 from lenstune.networks.model import TaskName
 from lenstune.networks.resnet import read_imagenet
@@ -66,6 +68,9 @@ class Search:
         simulator = {"simulator": (f"version {SIMULATOR_VERSION}",)} if recipe else {}
         request = replace(request, colour=has_colour(inputs.grid(recipe).bands))
         plan = request.plan(recipe, inputs.fingerprints() | simulator)
+        curricula = [each.curriculum for each in (*plan.sources.values(), *plan.bases.values())]
+        if isinstance(recipe, FinderRecipe) and (max(curricula) > 1 or "curriculum" in plan.search):
+            raise UserError("A finder's mocks have no curriculum. Leave it at 1.")
         for settings in plan.bases.values():
             builder(settings.network)
             if settings.imagenet and not inputs.starts:
