@@ -10,7 +10,8 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import roc_auc_score
 
 from lenstune.mocks.composition import Composer
-from lenstune.mocks.substructure import SubstructureMocks, SubstructureRecipe
+from lenstune.mocks.substructure import SubstructureMocks
+from lenstune.mocks.substructure_recipe import SubstructureRecipe
 from lenstune.workflows.mocks import cached_arcs, cached_hosts, finder_recipe
 
 

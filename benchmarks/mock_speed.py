@@ -31,9 +31,11 @@ from lenstune.lensing.noise import brightest, electrons_for_snr, observe
 from lenstune.lensing.psf import Blur, airy_kernel, moffat_kernel, without_pixel
 from lenstune.lensing.ray_tracing import Sampling, render
 from lenstune.lensing.scene import Scene, Sersic
-from lenstune.mocks.finder import ArcMocks, FinderRecipe
+from lenstune.mocks.arcs import ArcMocks
+from lenstune.mocks.finder_recipe import FinderRecipe
 from lenstune.mocks.seeing import blur_for
-from lenstune.mocks.substructure import SubstructureMocks, SubstructureRecipe
+from lenstune.mocks.substructure import SubstructureMocks
+from lenstune.mocks.substructure_recipe import SubstructureRecipe
 from lenstune.stamps.instrument import load_instrument
 
 BAR = 0.999

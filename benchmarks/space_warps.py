@@ -13,7 +13,7 @@ from astropy.table import Table
 from lenstune.imaging.resampling import conform
 from lenstune.metrics.classification import macro_auc
 from lenstune.metrics.intervals import bootstrap
-from lenstune.mocks.finder import FinderRecipe
+from lenstune.mocks.finder_recipe import FinderRecipe
 from lenstune.networks.model import Model
 from lenstune.stamps.instrument import Instrument
 from lenstune.workflows.import_stamps import import_stamps

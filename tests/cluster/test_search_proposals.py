@@ -3,7 +3,7 @@ import math
 import numpy as np
 
 from lenstune.cluster.search_proposals import propose
-from lenstune.mocks.substructure import SubstructureRecipe
+from lenstune.mocks.substructure_recipe import SubstructureRecipe
 from lenstune.searches.planning import Request
 from lenstune.searches.records import Point
 from lenstune.searches.space import Space

@@ -5,7 +5,8 @@ from scipy import stats
 from speclite.filters import load_filters
 
 from lenstune.mocks import colours
-from lenstune.mocks.finder import ArcMocks, FinderRecipe
+from lenstune.mocks.arcs import ArcMocks
+from lenstune.mocks.finder_recipe import FinderRecipe
 from lenstune.stamps.instrument import load_instrument
 
 RECIPE = FinderRecipe.preset("paper", load_instrument("kids"))

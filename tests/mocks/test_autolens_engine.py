@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 
 from lenstune.lensing.ray_tracing import Sampling, render
-from lenstune.mocks.finder import ArcMocks, FinderRecipe
-from lenstune.mocks.substructure import SubstructureMocks, SubstructureRecipe
+from lenstune.mocks.arcs import ArcMocks
+from lenstune.mocks.finder_recipe import FinderRecipe
+from lenstune.mocks.substructure import SubstructureMocks
+from lenstune.mocks.substructure_recipe import SubstructureRecipe
 from lenstune.stamps.instrument import load_instrument
 
 pytest.importorskip("autolens", reason="the autolens extra is not installed")

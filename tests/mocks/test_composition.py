@@ -6,7 +6,8 @@ from lenstune.errors import UserError
 from lenstune.lensing.psf import measure_fwhm
 from lenstune.mocks.arcs import arc_grid
 from lenstune.mocks.composition import Composer
-from lenstune.mocks.finder import FinderMocks, FinderRecipe
+from lenstune.mocks.finder import FinderMocks
+from lenstune.mocks.finder_recipe import FinderRecipe
 from lenstune.mocks.host_pool import assumed_seeing
 from lenstune.stamps.grid import Grid
 from lenstune.stamps.instrument import load_instrument

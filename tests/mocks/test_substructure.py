@@ -6,7 +6,8 @@ from lenstune.errors import UserError
 from lenstune.lensing.psf import measure_fwhm
 from lenstune.lensing.ray_tracing import Sampling, render
 from lenstune.lensing.scene import Halo, LineMass, Scene, Sersic
-from lenstune.mocks.substructure import SubstructureMocks, SubstructureRecipe
+from lenstune.mocks.substructure import SubstructureMocks
+from lenstune.mocks.substructure_recipe import SubstructureRecipe
 
 TURN = 2 * np.pi
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from lenstune.cluster.search import asha, standing
-from lenstune.mocks.finder import FinderRecipe
+from lenstune.mocks.finder_recipe import FinderRecipe
 from lenstune.networks.model import Model
 from lenstune.searches.ledger import Ledger
 from lenstune.searches.plan import Pruning

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 import torch
 
-from lenstune.mocks.finder import FinderMocks, FinderRecipe
+from lenstune.mocks.finder import FinderMocks
+from lenstune.mocks.finder_recipe import FinderRecipe
 from lenstune.mocks.substructure import CLASSES, SubstructureMocks
 from lenstune.mocks.substructure_recipe import SubstructureRecipe
 from lenstune.networks.architectures import ARCHITECTURES

@@ -5,7 +5,7 @@ import pytest
 from astropy.table import Table
 
 from lenstune.errors import UserError
-from lenstune.mocks.finder import HostMocks
+from lenstune.mocks.hosts import HostMocks
 from lenstune.searches.ledger import Ledger
 from lenstune.searches.records import Trial
 from lenstune.searches.trial import run_trial

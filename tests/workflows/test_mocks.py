@@ -15,7 +15,8 @@ from lenstune import StampSet
 from lenstune.cli.mocks import app
 from lenstune.errors import UserError
 from lenstune.mocks.finder import FinderMocks
-from lenstune.mocks.substructure import SubstructureMocks, SubstructureRecipe
+from lenstune.mocks.substructure import SubstructureMocks
+from lenstune.mocks.substructure_recipe import SubstructureRecipe
 from lenstune.workflows.mocks import (
     cached_arcs,
     cached_hosts,

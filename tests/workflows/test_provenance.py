@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 from lenstune.cli.app import app
 from lenstune.ensemble.ensemble import Ensemble
 from lenstune.errors import UserError
-from lenstune.mocks.finder import FinderRecipe
+from lenstune.mocks.finder_recipe import FinderRecipe
 from lenstune.networks.model import Model
 from lenstune.searches.ledger import Ledger
 from lenstune.searches.records import Trial

@@ -11,7 +11,9 @@ from lenstune.cli.app import app
 from lenstune.ensemble.ensemble import Ensemble, save_ensemble
 from lenstune.ensemble.reference import Reference, Traits
 from lenstune.ensemble.shift import Observed, find_shift
-from lenstune.mocks.finder import CLASSES, FinderMocks, HostMocks
+from lenstune.mocks.finder import FinderMocks
+from lenstune.mocks.finder_recipe import CLASSES
+from lenstune.mocks.hosts import HostMocks
 from lenstune.networks.model import Model, ModelCard
 from lenstune.stamps.grid import Grid
 from lenstune.stamps.manifest import Manifest

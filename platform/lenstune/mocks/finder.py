@@ -1,4 +1,4 @@
-"""Labelled stamps of lenses and non-lenses, and the names that the rest of the package needs."""
+"""Labelled stamps of lenses and non-lenses."""
 
 from collections.abc import Sequence
 from typing import Any, get_args
@@ -15,7 +15,7 @@ from lenstune.mocks.priors import Stream, random_stream, splits, tabulate
 from lenstune.stamps.stamp_set import Split, StampSet
 from lenstune.stamps.writing import Stamps
 
-__all__ = ["CLASSES", "ArcMocks", "FinderMocks", "FinderRecipe", "HostMocks"]
+__all__ = ["FinderMocks"]
 
 
 class FinderMocks:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from lenstune.imaging.composite import humvi
-from lenstune.mocks.finder import FinderMocks, FinderRecipe
+from lenstune.mocks.finder import FinderMocks
+from lenstune.mocks.finder_recipe import FinderRecipe
 from lenstune.stamps.writing import Stamps
 
 __all__ = ["PictureMocks"]

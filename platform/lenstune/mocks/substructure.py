@@ -18,7 +18,7 @@ from lenstune.mocks.substructure_optics import Optics
 from lenstune.mocks.substructure_recipe import REFERENCE_PIXEL, SubhaloPriors, SubstructureRecipe
 from lenstune.stamps.writing import Stamps
 
-__all__ = ["CLASSES", "SubstructureMocks", "SubstructureRecipe"]
+__all__ = ["CLASSES", "SubstructureMocks"]
 
 CLASSES = ("none", "subhalos", "vortex")
 

@@ -11,7 +11,7 @@ from lenstune.methods.method import Shares
 from lenstune.metrics.classification import low_false_positive_recall, macro_auc
 from lenstune.metrics.label_free import lens_share
 from lenstune.mocks.composition import Composer
-from lenstune.mocks.finder import CLASSES, FinderRecipe
+from lenstune.mocks.finder_recipe import CLASSES, FinderRecipe
 from lenstune.networks.model import Model, TaskName
 from lenstune.stamps.manifest import Encoding
 from lenstune.stamps.stamp_set import Part, Split, StampSet

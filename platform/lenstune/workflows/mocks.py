@@ -18,14 +18,17 @@ from lenstune.errors import UserError
 from lenstune.imaging.composite import has_colour
 from lenstune.locks import hold, locked
 from lenstune.mocks import finder, substructure
-from lenstune.mocks.arcs import arc_grid
+from lenstune.mocks.arcs import ArcMocks, arc_grid
 from lenstune.mocks.contact_sheet import write_contact_sheet
 from lenstune.mocks.engines import Engine, check_engine
-from lenstune.mocks.finder import ArcMocks, FinderMocks, FinderRecipe, HostMocks
+from lenstune.mocks.finder import FinderMocks
+from lenstune.mocks.finder_recipe import FinderRecipe
 from lenstune.mocks.host_pool import assumed_seeing, check_hosts, check_mix
+from lenstune.mocks.hosts import HostMocks
 from lenstune.mocks.pictures import PictureMocks
 from lenstune.mocks.seeing import ZERO_POINT
-from lenstune.mocks.substructure import SubstructureMocks, SubstructureRecipe
+from lenstune.mocks.substructure import SubstructureMocks
+from lenstune.mocks.substructure_recipe import SubstructureRecipe
 from lenstune.settings import Preset, Settings, flatten, parse_assignments, read_yaml
 from lenstune.stamps.instrument import load_instrument
 from lenstune.stamps.manifest import MANIFEST, SHEET, Manifest

@@ -4,7 +4,7 @@ from typing import Any, get_args
 
 from lenstune.errors import UserError
 from lenstune.imaging.resampling import conform
-from lenstune.mocks.finder import CLASSES as FINDER_CLASSES
+from lenstune.mocks.finder_recipe import CLASSES as FINDER_CLASSES
 from lenstune.networks.model import TaskName
 from lenstune.searches.plan import DataSizes
 from lenstune.stamps.stamp_set import Part, Split, StampSet

@@ -12,8 +12,8 @@ import numpy as np
 
 from lenstune.errors import UserError
 from lenstune.imaging.resampling import conform
-from lenstune.mocks.finder import CLASSES as FINDER_CLASSES
-from lenstune.mocks.finder import FinderRecipe
+from lenstune.mocks.finder_recipe import CLASSES as FINDER_CLASSES
+from lenstune.mocks.finder_recipe import FinderRecipe
 from lenstune.mocks.host_pool import assumed_seeing, check_hosts, check_mix
 from lenstune.mocks.substructure import CLASSES
 from lenstune.mocks.substructure_recipe import SubstructureRecipe

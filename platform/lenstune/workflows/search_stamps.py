@@ -10,7 +10,7 @@ from astropy.table import Table
 from lenstune.ensemble.ensemble import Ensemble
 from lenstune.errors import UserError
 from lenstune.evaluation.held_out import Data
-from lenstune.mocks.finder import CLASSES
+from lenstune.mocks.finder_recipe import CLASSES
 from lenstune.searches.ledger import Ledger
 from lenstune.stamps.grid import Grid
 from lenstune.stamps.manifest import Manifest

@@ -8,7 +8,7 @@ from astropy.table import Table, vstack
 
 from lenstune.cluster.delivery import map_into
 from lenstune.errors import UserError
-from lenstune.mocks.finder import FinderRecipe
+from lenstune.mocks.finder_recipe import FinderRecipe
 from lenstune.mocks.seeing import ZERO_POINT
 from lenstune.mocks.survey_tiles import SurveyTiles
 from lenstune.outputs import check_free_space, staged_folder
