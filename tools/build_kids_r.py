@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from kids_r_hosts import hard_negatives, kids_hosts, sdss_hosts, synthetic_hosts
+from kids_r_hosts import hard_negatives, hosts_on_real_sky, kids_hosts, sdss_hosts, synthetic_hosts
 
 from lenstune.ensemble.ensemble import Ensemble
 from lenstune.ensemble.locations import BUILT_IN
@@ -24,6 +24,7 @@ from lenstune.workflows.tune import Search, tune
 
 NAME = "kids-r"
 SPACE = str(Path(__file__).with_name(f"{NAME}.yaml"))
+HOSTS = ("kids", "sdss", "bright", "faint", "bright-on-sky", "faint-on-sky")
 SCOUT_STEPS = 500
 CREDIT = (
     "The real galaxies are from the Kilo-Degree Survey (KiDS, CC BY 4.0) and from the Sloan "
@@ -34,7 +35,7 @@ CREDIT = (
 def make_inputs(data: Path, folder: Path) -> None:
     real = kids_hosts(data, folder), sdss_hosts(data, folder)
     recipe = Search.planned(SPACE, "quick", None, {}, Inputs(hosts=real)).recipe
-    hosts = (*real, *synthetic_hosts(recipe, folder))
+    hosts = (*real, *synthetic_hosts(recipe, folder), *hosts_on_real_sky(recipe, data, folder))
     changes = {"steps": SCOUT_STEPS, "evaluations": 1}
     search = Search.planned(SPACE, "quick", None, changes, Inputs(hosts=hosts))
     task, settings = search.data().task(), search.plan.trial_settings("scout", {})
@@ -44,7 +45,7 @@ def make_inputs(data: Path, folder: Path) -> None:
 
 def open_inputs(folder: Path) -> Inputs:
     """The KiDS set comes first, since a search fits its grid to the first."""
-    hosts = (StampSet.open(folder / "hosts" / name) for name in ("kids", "sdss", "bright", "faint"))
+    hosts = (StampSet.open(folder / "hosts" / name) for name in HOSTS)
     return Inputs(hosts=tuple(hosts), negatives=(StampSet.open(folder / "hard-negatives"),))
 
 
@@ -54,9 +55,10 @@ def origin(ledger: Ledger, kids: StampSet, sdss: StampSet) -> dict[str, Any]:
         "name": NAME,
         "trained_on": (
             f"Mock arcs on {counts[0]} real galaxies from one half of one KiDS field, on "
-            f"{counts[1]} from SDSS, and on synthetic ones, with synthetic hard negatives. No real "
-            "lens was used. The field came with no WCS, so its pixel scale is an estimate, its "
-            "survey is inferred, and its galaxies have no known positions to list."
+            f"{counts[1]} from SDSS, and on synthetic ones, half of them on that field's sky, "
+            "with synthetic hard negatives. No real lens was used. The field came with no WCS, so "
+            "its pixel scale is an estimate, its survey is inferred, and its galaxies have no "
+            "known positions to list."
         ),
         "credit": CREDIT,
         "simulator_version": SIMULATOR_VERSION,

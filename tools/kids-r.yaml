@@ -8,7 +8,7 @@ settings:
   pruning.grace: 1
   optimiser: muon
   weight_decay: 0.02
-  steps: 3200
+  steps: 7000
   batch_size: 64
   evaluations: 2
   data: {count: 12000, validation: 2000, test: 4000}
@@ -19,7 +19,9 @@ settings:
     log_contrast: true
     min_arc_snr: 20
     source.radius: [0.1, 0.6]
-    neighbours: {density: [0, 100], contrast: [0.005, 0.8]}
+    neighbours: {density: [0, 70], contrast: [0.005, 0.8]}
+    # Patchy and barred discs are the real galaxies that a finder most takes for lenses.
+    hosts.kinds: {clumpy: 0.5, barred: 0.3, spiral: 0.25}
     # Spirals and rings seldom lens, but a finder must not reject them for their type alone.
     contaminants: {lens: 0.15, non_lens: 0.45}
 

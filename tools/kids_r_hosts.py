@@ -1,14 +1,16 @@
 """The galaxies that kids-r trains on, all as r-band stamp sets. None is from a test list."""
 
-from itertools import batched
+from itertools import batched, product
 from pathlib import Path
 
 import numpy as np
 from astropy.table import Table, vstack
 
-from lenstune.mocks.finder import FinderRecipe, HostMocks
+from lenstune.mocks.finder_recipe import FinderRecipe
 from lenstune.mocks.host_pool import central_peak
-from lenstune.mocks.seeing import ZERO_POINT
+from lenstune.mocks.hosts import HostMocks
+from lenstune.mocks.priors import tabulate
+from lenstune.mocks.seeing import ZERO_POINT, draw_conditions, flux_per_electron
 from lenstune.mocks.sky_noise import sky_noise
 from lenstune.networks.model import Model
 from lenstune.stamps.grid import Grid
@@ -24,7 +26,9 @@ SYNTHETIC = {
     "bright": {"hosts.magnitude": [17, 20], "hosts.radius": [0.8, 3.0]},
     "faint": {"hosts.magnitude": [19, 21.5], "hosts.radius": [0.3, 1.5]},
 }
-COUNT, HARD = 8000, 1200
+COUNT, HARD = 8000, 1500
+# In arcsec: the side of a patch of sky, and how far its centre stays from a listed galaxy.
+PATCH, CLEARANCE = 14.0, 12.0
 
 
 def kids_hosts(data: Path, folder: Path) -> StampSet:
@@ -42,7 +46,7 @@ def sdss_hosts(data: Path, folder: Path) -> StampSet:
         pixel_scale=SDSS_AS,
         table=served / "index.csv",
     )
-    return _each_band(stamps, 20, folder / "hosts" / "sdss")
+    return _each_band(stamps, 12, folder / "hosts" / "sdss")
 
 
 def synthetic_hosts(recipe: FinderRecipe, folder: Path) -> list[StampSet]:
@@ -54,12 +58,58 @@ def synthetic_hosts(recipe: FinderRecipe, folder: Path) -> list[StampSet]:
     return sets
 
 
+def hosts_on_real_sky(recipe: FinderRecipe, data: Path, folder: Path) -> list[StampSet]:
+    """Synthetic galaxies among real neighbours, in real noise, beside stars' haloes and seams."""
+    sky = _sky_patches(recipe.grid, data, folder)
+    sets = []
+    for seed, (name, priors) in enumerate(SYNTHETIC.items()):
+        mocks, rng = HostMocks(recipe.changed(priors), seed), np.random.default_rng(seed)
+        parts = (_on_sky(mocks, sky, ids, rng) for ids in batched(range(COUNT), 1000))
+        manifest = Manifest(grid=recipe.grid, recipe={})
+        sets.append(write_stamp_set(folder / "hosts" / f"{name}-on-sky", manifest, parts, COUNT))
+    return sets
+
+
 def hard_negatives(recipe: FinderRecipe, scout: Model, folder: Path) -> StampSet:
     """The fresh synthetic galaxies that a first finder most takes for lenses."""
     fresh = HostMocks(recipe, seed=len(SYNTHETIC))(range(COUNT))
     rows = np.sort(np.argsort(scout.predict(fresh.pixels)[:, 0])[:HARD])
     hard = Stamps(fresh.pixels[rows], fresh.table[rows])
     return write_stamp_set(folder / "hard-negatives", _manifest(recipe), [hard], HARD)
+
+
+def _sky_patches(grid: Grid, data: Path, folder: Path) -> StampSet:
+    """They lie wholly within the span of the training list, which the test list does not enter."""
+    field, step = data / "kids-field", PATCH / 3600
+    listed = Table.read(field / "train.csv")
+    axes = (np.arange(listed[k].min() + step, listed[k].max() - step, step) for k in ("RA", "DEC"))
+    Table(rows=list(product(*axes)), names=("RA", "DEC")).write(folder / "sky.csv", overwrite=True)
+    cut = make_cutouts(
+        folder / "sky.csv",
+        str(field / "images"),
+        folder / "sky-gri",
+        size=grid.size,
+        exclude=[field / "train.csv"],
+        exclude_radius=CLEARANCE,
+    )
+    return _each_band(cut, -np.inf, folder / "sky")
+
+
+def _on_sky(
+    mocks: HostMocks, sky: StampSet, ids: tuple[int, ...], rng: np.random.Generator
+) -> Stamps:
+    """In units of the sky's noise. Each stamp has its patch's seeing, position and split."""
+    recipe, rows = mocks.recipe, rng.integers(len(sky), size=len(ids))
+    pixels, table, drawn = sky.pixels[rows], sky.table[rows], []
+    pixels /= sky_noise(pixels, recipe.pixel_scale)[..., None, None]
+    electron = flux_per_electron(recipe, np.ones(1))
+    for stamp, index, seeing in zip(pixels, ids, table["seeing_r"], strict=True):
+        light, row = mocks.galaxy(np.array([seeing]), rng, contaminant=index % 2 == 1)
+        light /= draw_conditions(recipe, rng)[2]
+        stamp += rng.normal(light, np.sqrt(np.maximum(light, 0) * electron))
+        drawn.append(row)
+    table.remove_column("id")
+    return Stamps(pixels, tabulate(drawn, id=np.array(ids), **table.columns))
 
 
 def _manifest(recipe: FinderRecipe) -> Manifest:
@@ -76,7 +126,7 @@ def _each_band(stamps: StampSet, least_snr: float, output: Path) -> StampSet:
     for place, band in enumerate(stamps.grid.bands):
         table = Table(stamps.table["id", "ra", "dec", "split"])
         table["seeing_r"] = stamps.manifest.instrument.bands[band].seeing
-        kept = peak_snr[:, place] > least_snr
+        kept = np.isfinite(peak_snr[:, place]) & (peak_snr[:, place] > least_snr)
         images.append(pixels[kept, place, None])
         tables.append(table[kept])
     grid = Grid(bands=("r",), size=stamps.grid.size, pixel_scale=scale)
