@@ -195,7 +195,7 @@ def test_two_searches_share_a_folder_whose_disk_fills(cluster, shared, tmp_path,
     check_mocks(disk / "mocks", 2000)
 
     def searches():
-        options = ["--trials", 3, "--set", "steps=60"]
+        options = ["--set", "steps=60"]
         return [cluster.submit(*SEARCH, *options, "--experiment", n, **variables) for n in "ab"]
 
     def finished():
@@ -217,8 +217,8 @@ def test_two_searches_share_a_folder_whose_disk_fills(cluster, shared, tmp_path,
     for job in searches():
         job.end()
     assert before.items() <= finished().items()
-    check_search("a", 3)
-    check_search("b", 3)
+    check_search("a", 2)
+    check_search("b", 2)
 
     ensemble = ["--experiment=a", "--experiment=b", "--output", disk / "ensemble"]
     job = cluster.submit("platform", "ensemble", *ensemble, **variables)

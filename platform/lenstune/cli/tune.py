@@ -36,7 +36,8 @@ def tune(
     space: Annotated[
         str,
         typer.Argument(
-            help="finder, supervised, adda, adamatch, self-ensemble, source-only, or a YAML file."
+            help="finder, supervised, adda, adamatch, self-ensemble, source-only, any-method, "
+            "accurate, or a YAML file."
         ),
     ],
     preset: PresetOption = "quick",

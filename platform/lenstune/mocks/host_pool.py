@@ -74,7 +74,7 @@ def assumed_seeing(recipe: FinderRecipe, sets: Sequence[StampSet]) -> list[str]:
     """A line for each set and band whose seeing has to be taken from the recipe's instrument."""
     return [
         f"{stamps.path} has no seeing in {band}, so arcs on it get {recipe.instrument.name}'s "
-        f"{recipe.seeing(band):.2f}″. `platform import-stamps --seeing` gives a set its own."
+        f"{recipe.seeing(band):.2f}″. If that is wrong, describe your survey with --instrument."
         for stamps in sets
         for band in recipe.grid.bands
         if np.isnan(own_seeing(stamps, band)).any()

@@ -10,6 +10,7 @@ LOCUS_WIDTH = 1.15  # the stars of one image differ in width by less than this f
 CORE_WIDTH = 1.05  # and the best measured, by less than this
 GALAXY_SCATTER = 0.15  # in the logarithm of width, for a very uniform sample
 MAX_CHANCE = 1e-4
+COSMIC_RAY = 0.6  # of a star's width, at most
 
 
 def flagged_star_width(widths: np.ndarray) -> float | None:
@@ -34,7 +35,12 @@ def stellar_locus(widths: np.ndarray) -> slice | None:
         return None
     start = int(np.argmax(alike * stellar))
     locus = slice(start, int(ends[start]))
-    offsets = np.abs(np.log(widths / np.median(widths[locus])))
+    ratios = widths / np.median(widths[locus])
+    # Nothing but a cosmic ray is sharper than a star. If many are, the group is of small galaxies.
+    sharper = np.count_nonzero((ratios > COSMIC_RAY) & (ratios < 1 / LOCUS_WIDTH))
+    if sharper > max(2, alike[start] / 10):
+        return None
+    offsets = np.abs(np.log(ratios))
     chance = min(_chance_of_crowding(offsets, factor) for factor in (LOCUS_WIDTH, CORE_WIDTH))
     return locus if chance < MAX_CHANCE else None
 

@@ -1,5 +1,6 @@
 """The MLflow store: a server that the user names, or else SQLite in the workspace."""
 
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +16,9 @@ from lenstune.errors import UserError
 from lenstune.workspace import Workspace
 
 __all__ = ["check_store", "experiment_id", "open_store", "plain_failures", "tracking_uri"]
+
+# It prints the traceback of each database error that it goes on to raise.
+logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)
 
 
 def tracking_uri(workspace: Workspace) -> str:
