@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from uuid import uuid4
 
@@ -12,16 +12,18 @@ from lenstune.storage.copies import own_folder, scratch
 from lenstune.storage.s3_path import S3Path
 
 __all__ = [
+    "UPLOADING",
     "check_free_space",
     "check_replaceable",
     "discard_folder",
     "staged_file",
+    "staged_files",
     "staged_folder",
     "write_text",
 ]
 
 # Marks a folder on S3 as ours while it is no whole output.
-_UPLOADING = ".uploading"
+UPLOADING = ".uploading"
 
 
 @contextmanager
@@ -40,6 +42,16 @@ def staged_file(path: Path) -> Iterator[Path]:
         staging.replace(path.resolve())
     finally:
         staging.unlink(missing_ok=True)
+
+
+@contextmanager
+def staged_files(first: Path, *others: Path) -> Iterator[list[Path]]:
+    """A table and the files that describe it. It never lies beside those of another."""
+    with ExitStack() as stack:
+        yield [stack.enter_context(staged_file(path)) for path in (first, *others)]
+        # Renames take no time, but an upload can be cut short. The first file is the last to land.
+        if isinstance(first, S3Path):
+            first.unlink()
 
 
 def write_text(path: Path, text: str) -> None:
@@ -72,8 +84,8 @@ def check_replaceable(path: Path, contents: Sequence[str]) -> None:
         found: set[Path] = {*path.files()}
     else:
         found = {entry for entry in path.rglob("*") if entry.is_symlink() or not entry.is_dir()}
-    ours = {entry for pattern in (*contents, _UPLOADING) for entry in path.glob(pattern)}
-    marked = found & {path / contents[0], path / _UPLOADING}
+    ours = {entry for pattern in (*contents, UPLOADING) for entry in path.glob(pattern)}
+    marked = found & {path / contents[0], path / UPLOADING}
     if foreign := found - ours if marked else found:
         raise UserError(
             f"{path} holds {min(foreign).relative_to(path)}, which this command did not write. "
@@ -111,7 +123,7 @@ def discard_folder(path: Path, marker: str) -> Path:
     """Make an output cease to be one, in a single step. Returns what is left for `remove`."""
     if not isinstance(path, S3Path):
         return path.rename(_hidden_sibling(path))
-    write_text(path / _UPLOADING, "")
+    write_text(path / UPLOADING, "")
     (path / marker).unlink()
     return path
 
@@ -121,13 +133,13 @@ def _upload(folder: Path, target: S3Path, marker: str) -> None:
     earlier = set(target.files())
     discard_folder(target, marker)
     files = {target / f.relative_to(folder): f for f in folder.rglob("*") if f.is_file()}
-    for stale in earlier - files.keys() - {target / _UPLOADING}:
+    for stale in earlier - files.keys() - {target / UPLOADING}:
         stale.unlink()
     last = files.pop(target / marker)
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(S3Path.upload, files, files.values()))
     (target / marker).upload(last)
-    (target / _UPLOADING).unlink()
+    (target / UPLOADING).unlink()
 
 
 def _hidden_sibling(path: Path) -> Path:

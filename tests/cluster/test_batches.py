@@ -238,9 +238,20 @@ def test_a_search_whose_last_node_has_gone_is_an_error(monkeypatch):
     def lose_the_nodes(_):
         monkeypatch.setattr("lenstune.cluster.room._nodes", list)
 
-    monkeypatch.setattr("lenstune.cluster.search._LOOK_EVERY", 0)
+    monkeypatch.setattr("lenstune.cluster.search.LOOK_EVERY", 0)
     with pytest.raises(UserError, match="No node of the Ray cluster has 2 cores and a GPU"):
         run_trials(work, 1, trials_named("a").pop, lose_the_nodes)
+
+
+def test_actors_that_wait_for_a_node_that_has_gone_are_an_error(cluster, monkeypatch):
+    another_job = cluster.util.placement_group([{"CPU": 2}])
+    assert another_job.wait(60)
+    looks = iter([[(2, 1)]])
+    monkeypatch.setattr("lenstune.cluster.room._nodes", lambda: next(looks, []))
+    monkeypatch.setattr("lenstune.cluster.actor_pool.LOOK_EVERY", 1)
+    with pytest.raises(UserError, match="No node of the Ray cluster has a core"):
+        list(long_work(lambda: abs, range(4)))
+    cluster.util.remove_placement_group(another_job)
 
 
 @pytest.mark.usefixtures("cluster")

@@ -98,8 +98,11 @@ class Cluster:
 
     def worker_runs(self, title):
         """Ray names each process after the method that it is in."""
-        with suppress(psutil.Error):
-            return any(title in " ".join(member.cmdline()) for member in self.worker.members())
+        for member in self.worker.members():
+            with suppress(psutil.Error):
+                if title in " ".join(member.cmdline()):
+                    return True
+        return False
 
     def living_actors(self):
         """Those of lenstune's jobs."""

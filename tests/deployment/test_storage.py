@@ -17,7 +17,7 @@ import lenstune
 from lenstune.cli.app import app
 from lenstune.errors import UserError
 from lenstune.locks import locked
-from lenstune.outputs import staged_folder, write_text
+from lenstune.outputs import discard_folder, staged_files, staged_folder, write_text
 from lenstune.storage.places import locate, matching, on_disk, size_of, visible_files
 from lenstune.storage.s3_path import S3Path
 from lenstune.survey.images import Images
@@ -108,6 +108,7 @@ def test_a_folder_is_replaced_whole_and_only_if_it_is_ours(bucket, monkeypatch):
     ("address", "changes", "message"),
     [
         ("s3://lenses/x", {"AWS_SECRET_ACCESS_KEY": "hunter2"}, "was refused"),
+        ("s3://lenses/x", {"AWS_ENDPOINT_URL": "me:hunter2@x"}, "Write AWS_ENDPOINT_URL as"),
         ("s3://absent/x", {}, "there is no such bucket"),
         ("s3://me:hunter2@lenses/x", {}, "Write an S3 address as"),
     ],
@@ -141,6 +142,23 @@ def test_a_store_that_stays_away_stops_the_command_and_spoils_no_row(bucket, sto
     monkeypatch.setattr(S3Path, "download", after_a_cut)
     with pytest.raises(UserError, match="the store has not answered"):
         score_catalogue(bucket / "catalogue.fits", bucket / "images", bucket / "s.csv", "kids-r")
+
+
+def test_a_node_with_no_room_for_copies_spoils_no_row(bucket, tmp_path, monkeypatch):
+    make_survey(bucket, RECIPE, 20, 0, 0.1)
+    (catalogue := tmp_path / "catalogue.fits").write_bytes((bucket / "catalogue.fits").read_bytes())
+    monkeypatch.setenv("LENSTUNE_CACHE", str(catalogue))
+    with pytest.raises(UserError, match="name another folder in LENSTUNE_CACHE"):
+        score_catalogue(catalogue, bucket / "images", tmp_path / "s.csv", "kids-r")
+
+
+def test_an_earlier_table_never_lies_beside_a_new_card(bucket, monkeypatch):
+    write_text(bucket / "table", "earlier")
+    upload = S3Path.upload
+    monkeypatch.setattr(S3Path, "upload", lambda to, file: upload(to, file) or 1 / 0)
+    with pytest.raises(ZeroDivisionError), staged_files(bucket / "table", bucket / "card") as files:
+        list(map(Path.touch, files))
+    assert names(bucket.files(), bucket) == ["card"]
 
 
 def test_a_lock_keeps_out_a_second_process_until_its_holder_dies(bucket, monkeypatch):
@@ -205,6 +223,7 @@ def test_indexing_fetches_only_headers_and_scoring_keeps_no_tile(bucket, tmp_pat
 def test_a_workspace_there_is_listed_and_cleaned(bucket, monkeypatch):
     monkeypatch.setenv("LENSTUNE_HOME", str(bucket))
     cached_hosts(RECIPE, 10, seed=0)
+    discard_folder(cached_hosts(RECIPE, 10, seed=1).path, "manifest.json")
     write_text(bucket / "notes.txt", "mine")
     assert "10 cached mocks, made again" in platform("workspace", "--clean", "--yes")
     assert names(Workspace.current().root.files(), bucket) == ["notes.txt"]

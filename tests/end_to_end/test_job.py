@@ -2,20 +2,16 @@
 
 import re
 import shutil
-import socket
 from pathlib import Path
 
 import pytest
 from astropy.table import Table
 from playwright.sync_api import expect, sync_playwright
 
+from lenstune.cluster.ports import free_port
+
 CHECKOUT = Path(__file__).parents[2]
 EXPERIMENT = "adda-finder-smoke"
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
 
 
 @pytest.fixture(scope="module")

@@ -1,3 +1,4 @@
+import os
 import socket
 import subprocess
 import sys
@@ -6,6 +7,8 @@ from pathlib import Path
 import pytest
 
 from lenstune.errors import UserError
+from lenstune.searches.ledger import Ledger
+from lenstune.tracking.searches import SearchLog
 from lenstune.tracking.server import external_ui
 from lenstune.tracking.store import check_store, experiment_id, open_store, tracking_uri
 from lenstune.workspace import Workspace
@@ -50,7 +53,11 @@ def test_a_deleted_experiment_comes_back_and_a_blank_name_is_refused(home):
 
 def test_a_named_server_is_used_and_shown_without_its_password(home, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "http://ada:secret@127.0.0.1:5001/lens")
-    assert tracking_uri(home) == "http://ada:secret@127.0.0.1:5001/lens"
+    for name in ("USERNAME", "PASSWORD"):
+        monkeypatch.setenv(f"MLFLOW_TRACKING_{name}", "")
+    assert tracking_uri(home) == "http://127.0.0.1:5001/lens"
+    assert os.environ["MLFLOW_TRACKING_USERNAME"] == "ada"
+    assert os.environ["MLFLOW_TRACKING_PASSWORD"] == "secret"
     assert open_store(home).tracking_uri == tracking_uri(home)
     assert not home.root.exists()
     assert external_ui() == "http://127.0.0.1:5001/lens"
@@ -77,6 +84,19 @@ def test_a_store_that_does_not_answer_is_refused_without_its_password(workspace,
             with pytest.raises(UserError, match="MLFLOW_TRACKING_URI") as caught:
                 check_store(Workspace(workspace))
             assert "secret" not in str(caught.value)
+
+
+def test_a_run_that_a_repeated_request_made_twice_is_kept_once(home):
+    ledger = Ledger(next(Path(__file__).parents[1].glob("formats/*/**/search.json")).parent)
+    log, client = SearchLog(home, ledger), open_store(home)
+    log.open()
+    experiment = [experiment_id(client, home, ledger.card.name)]
+    before = {run.info.run_id: run.data.tags for run in client.search_runs(experiment)}
+    for tags in before.values():
+        client.create_run(experiment[0], tags=tags)
+    for _ in range(2):
+        SearchLog(home, ledger).close("FINISHED")
+        assert {run.info.run_id for run in client.search_runs(experiment)} == before.keys()
 
 
 def test_a_workspace_that_sqlite_would_misread_is_refused(tmp_path):

@@ -14,6 +14,7 @@ from lenstune.cli.grading_options import (
 )
 from lenstune.cli.options import split_bands
 from lenstune.cli.survey_options import ZeroPointOption
+from lenstune.storage.places import locate
 
 __all__ = ["grades"]
 
@@ -80,4 +81,4 @@ def _grader_and_file(given: str) -> tuple[str, Path]:
         raise typer.BadParameter(
             f"say whose grades, as in --qt grader-1={given}", param_hint="--qt"
         )
-    return grader.strip(), Path(file).expanduser()
+    return grader.strip(), locate(file).expanduser()

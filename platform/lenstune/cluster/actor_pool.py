@@ -8,6 +8,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from threading import Event, Thread
 from typing import Any, cast
 from uuid import uuid4
 
@@ -19,7 +20,7 @@ from ray.exceptions import ObjectLostError, OutOfMemoryError, RayActorError
 from ray.util.annotations import RayDeprecationWarning
 
 from lenstune.cluster.environment import ONE_THREAD
-from lenstune.cluster.room import find_room
+from lenstune.cluster.room import LOOK_EVERY, Room, find_room
 from lenstune.errors import UserError
 from lenstune.workspace import Workspace
 
@@ -92,6 +93,8 @@ def _one_pool[Item, Result](
             ray_remote_args_fn=lambda: {"name": names.new()},
         )
     batches = dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0)
+    ended = Event()
+    Thread(target=_watch, args=(room, names, ended), daemon=True).start()
     try:
         with closing(cast(Generator[pa.Table], iter(batches))) as stream:
             for batch in stream:
@@ -101,7 +104,15 @@ def _one_pool[Item, Result](
                         raise result.error
                     yield result
     finally:
+        ended.set()
         names.kill_all()
+
+
+def _watch(room: Room, names: "_ActorNames", ended: Event) -> None:
+    """Actors that have not been placed do not die with the last node that could take them."""
+    while not ended.wait(LOOK_EVERY) and ray.is_initialized():
+        if not room.now().places:
+            names.kill_all()
 
 
 def _share(total: int, actors: int) -> float:

@@ -13,8 +13,10 @@ from ray.util import placement_group, remove_placement_group
 from lenstune.cluster.connection import connect
 from lenstune.errors import UserError
 
-__all__ = ["Room", "find_room", "find_trial_room", "wait_for_room"]
+__all__ = ["LOOK_EVERY", "Room", "find_room", "find_trial_room", "wait_for_room"]
 
+# Seconds between checks that some node can still take a worker.
+LOOK_EVERY = 5
 _MOST_FEEDERS = 8
 
 
@@ -53,6 +55,10 @@ class Room:
         """Those that every worker could have beside its own, with none of them left out."""
         return min(node[0] // self._places_on(node) for node in self.nodes) - 1
 
+    def now(self) -> "Room":
+        """For the same kind of worker, on the nodes that are alive now."""
+        return _room(bool(self.share), self.share, self.feeders)
+
     def _places_on(self, node: tuple[int, int]) -> int:
         cpus, gpus = node[0] // (1 + self.feeders), node[1]
         return min(cpus, gpus * self.per_gpu) if self.share else cpus
@@ -68,7 +74,7 @@ def find_trial_room() -> Room:
 
 def wait_for_room(room: Room) -> None:
     """Return once a node can take such a worker, which none may after one has been lost."""
-    _waited_for(lambda: _room(bool(room.share), room.share, room.feeders))
+    _waited_for(room.now)
 
 
 def find_room(gpu: bool, feeders: int = 0) -> Room:

@@ -16,7 +16,7 @@ from ray import tune
 from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search import Searcher
 
-from lenstune.cluster.room import Room, find_trial_room, wait_for_room
+from lenstune.cluster.room import LOOK_EVERY, Room, find_trial_room, wait_for_room
 from lenstune.errors import UserError
 from lenstune.searches.plan import Pruning
 from lenstune.searches.records import Point, Trial
@@ -29,8 +29,6 @@ _PLAIN = (UserError, ArithmeticError, OSError)
 _CURVE = TypeAdapter(tuple[Point, ...])
 # How often a trial whose worker has died goes on from its checkpoint.
 _RETRIES = 2
-# Seconds between checks that some node can still take a trial.
-_LOOK_EVERY = 5
 _SWITCHES = {
     # Tune would take Ctrl-C for a request to end early, and return as if all were done.
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
@@ -129,7 +127,7 @@ class _Driver(tune.Callback):
         self.failure: Exception | None = None
 
     def on_step_end(self, iteration: int, trials: Any, **_: Any) -> None:
-        if monotonic() > self._looked + _LOOK_EVERY:
+        if monotonic() > self._looked + LOOK_EVERY:
             wait_for_room(self._room)
             self._looked = monotonic()
 

@@ -2,14 +2,18 @@
 
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
+from socket import gethostname
 from tempfile import TemporaryDirectory
 
 from filelock import FileLock
 
-__all__ = ["copy_once", "own_folder", "scratch"]
+from lenstune.storage.requests import StoreError
+
+__all__ = ["copy_once", "own_folder", "scratch", "using_own_folder"]
 
 
 def own_folder(*subject: str) -> Path:
@@ -19,12 +23,28 @@ def own_folder(*subject: str) -> Path:
     return root.joinpath(*subject[:1], *map(_digest, subject[1:]))
 
 
+@contextmanager
+def using_own_folder() -> Iterator[None]:
+    """A fault of this machine's disk must not pass for one of the file that is being fetched."""
+    try:
+        yield
+    except OSError as error:
+        if str(error.filename).startswith("s3://"):
+            raise
+        raise StoreError(
+            f"The node {gethostname()} cannot use {own_folder()}: {error.strerror}. Free some "
+            "space there, or name another folder in LENSTUNE_CACHE."
+        ) from error
+
+
+@using_own_folder()
 def scratch() -> TemporaryDirectory[str]:
     """Not the system's temporary folder, which is often held in memory."""
     (parent := own_folder("scratch")).mkdir(parents=True, exist_ok=True)
     return TemporaryDirectory(dir=parent)
 
 
+@using_own_folder()
 def copy_once(url: str, etag: str, name: str, download: Callable[[Path], None]) -> Path:
     """The copy of one version of a file, which takes the place of its other versions."""
     copy = own_folder("copies", url, etag) / name

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from lenstune.errors import UserError
-from lenstune.storage.copies import scratch
+from lenstune.storage.copies import scratch, using_own_folder
 from lenstune.storage.s3_path import SCHEME, S3Path
 
 __all__ = [
@@ -58,8 +58,9 @@ def borrowed(path: Path) -> Iterator[Path]:
     with scratch() as folder:
         for file in path.files() or [path]:
             copy = Path(folder, *file.parts[len(path.parts) - 1 :])
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            file.download(copy)
+            with using_own_folder():
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                file.download(copy)
         yield Path(folder, path.name)
 
 
@@ -118,7 +119,8 @@ def remove(path: Path) -> None:
     if not path.is_dir() or path.is_symlink():
         path.unlink(missing_ok=True)
     elif isinstance(path, S3Path):
-        for file in path.files():
+        # Last the hidden file that says whose the others are.
+        for file in sorted(path.files(), key=lambda file: file.name.startswith(".")):
             file.unlink()
     else:
         shutil.rmtree(path)

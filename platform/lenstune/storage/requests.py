@@ -5,6 +5,7 @@ import logging
 import os
 from collections.abc import Callable
 from functools import cache
+from math import inf
 from time import monotonic, sleep
 from typing import Any
 
@@ -16,6 +17,8 @@ log = logging.getLogger(__name__)
 
 # Seconds for which a store that does not answer is tried again.
 PATIENCE = 300
+# Seconds without a failure, after which the next belongs to another outage.
+_GAP = 5
 _BUSY = ("SlowDown", "RequestTimeout", "ConditionalRequestConflict")
 
 
@@ -27,6 +30,22 @@ class ChangedError(StoreError):
     """The condition of a request did not hold."""
 
 
+class _Outage:
+    """Shared by all requests, so that those made in cleaning up do not each wait in full again."""
+
+    first = last = -inf
+
+    def extend(self, began: float) -> bool:
+        """Note the failure of a request that `began` then. True if it starts a new outage."""
+        is_new, self.last = began - self.last > _GAP, monotonic()
+        if is_new:
+            self.first = self.last
+        return is_new
+
+
+_OUTAGE = _Outage()
+
+
 def request[Result](url: str, action: Callable[[Any], Result]) -> Result:
     """`action` of a boto3 client, which must be safe to repeat. `url` is for messages."""
     try:
@@ -36,7 +55,7 @@ def request[Result](url: str, action: Callable[[Any], Result]) -> Result:
     from s3transfer.exceptions import RetriesExceededError
 
     lost = (faults.ConnectionError, faults.HTTPClientError, faults.IncompleteReadError)
-    deadline, warned = monotonic() + PATIENCE, False
+    began = monotonic()
     while True:
         # The errors' own texts can hold the endpoint's address, and a password in it.
         try:
@@ -52,14 +71,13 @@ def request[Result](url: str, action: Callable[[Any], Result]) -> Result:
             cause = type(error).__name__
         except faults.BotoCoreError as error:
             raise _refusal(url, 0, type(error).__name__) from None
-        if monotonic() > deadline:
+        if _OUTAGE.extend(began):
+            log.warning("warning: %s does not answer (%s). Waiting for it.", url, cause)
+        if _OUTAGE.last - _OUTAGE.first >= PATIENCE:
             raise StoreError(
                 f"{url}: the store has not answered for {PATIENCE} s ({cause}). Check it and "
                 "AWS_ENDPOINT_URL, and run the command again."
             )
-        if not warned:
-            log.warning("warning: %s does not answer (%s). Waiting for it.", url, cause)
-            warned = True
         sleep(1)
 
 
@@ -85,4 +103,7 @@ def _client(endpoint: str | None) -> Any:
     # With no key, boto3 would ask a cloud's metadata server for one.
     os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
     config = Config(connect_timeout=10, retries={"total_max_attempts": 1})
-    return Session().client("s3", config=config)
+    try:
+        return Session().client("s3", config=config)
+    except ValueError:
+        raise StoreError("Write AWS_ENDPOINT_URL as https://HOST or https://HOST:PORT.") from None

@@ -7,7 +7,7 @@ from mlflow.exceptions import MlflowException
 
 from lenstune.errors import UserError, suggestion
 from lenstune.evaluation.predictions import Predictions
-from lenstune.tracking.store import check_store, open_store
+from lenstune.tracking.store import check_store, open_store, plain_failures
 from lenstune.workspace import Workspace
 
 __all__ = ["PREDICTIONS", "read_predictions"]
@@ -15,6 +15,7 @@ __all__ = ["PREDICTIONS", "read_predictions"]
 PREDICTIONS = "predictions"
 
 
+@plain_failures()
 def read_predictions(workspace: Workspace, name: str) -> Predictions:
     check_store(workspace)
     client = open_store(workspace)

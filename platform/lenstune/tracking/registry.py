@@ -6,12 +6,13 @@ from pathlib import Path
 from mlflow.exceptions import MlflowException
 
 from lenstune.tracking.runs import log_folder
-from lenstune.tracking.store import open_store
+from lenstune.tracking.store import open_store, plain_failures
 from lenstune.workspace import Workspace
 
 __all__ = ["register_ensemble"]
 
 
+@plain_failures()
 def register_ensemble(
     workspace: Workspace, experiment: str, run: str, folder: Path, fingerprint: str
 ) -> str:

@@ -1,7 +1,7 @@
 """Writes to an MLflow run that are safe to repeat."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,14 @@ from mlflow.entities import Metric, Param
 from lenstune.settings import flatten
 from lenstune.storage.places import borrowed
 
-__all__ = ["log_figures", "log_folder", "log_settings"]
+__all__ = ["delete_twins", "log_figures", "log_folder", "log_settings"]
+
+
+def delete_twins(client: MlflowClient, experiment: str, query: str, kept: Container[str]) -> None:
+    """MLflow repeats a request whose answer was lost, and so can make a run twice."""
+    for run in client.search_runs([experiment], query, max_results=50_000):
+        if run.info.run_id not in kept:
+            client.delete_run(run.info.run_id)
 
 
 def log_folder(client: MlflowClient, run: str, folder: Path, name: str) -> None:

@@ -3,11 +3,12 @@
 import sys
 from collections.abc import Mapping
 from typing import Any
+from uuid import uuid4
 
 from mlflow.exceptions import MlflowException
 
 from lenstune.errors import UserError
-from lenstune.tracking.runs import log_figures, log_settings
+from lenstune.tracking.runs import delete_twins, log_figures, log_settings
 from lenstune.tracking.store import experiment_id, open_store
 from lenstune.workspace import Workspace
 
@@ -21,7 +22,7 @@ def log_scoring(parameters: Mapping[str, Any], counts: Mapping[str, int]) -> str
     """
     try:
         return _log(Workspace.current(), parameters, counts)
-    except (MlflowException, UserError):
+    except (MlflowException, UserError, OSError):
         print("warning: MLflow did not answer, so this run is not recorded there.", file=sys.stderr)
         return ""
 
@@ -29,7 +30,9 @@ def log_scoring(parameters: Mapping[str, Any], counts: Mapping[str, int]) -> str
 def _log(workspace: Workspace, parameters: Mapping[str, Any], counts: Mapping[str, int]) -> str:
     client = open_store(workspace)
     experiment = experiment_id(client, workspace, "scoring")
-    run = client.create_run(experiment, tags={"role": "scoring"}).info.run_id
+    mark = uuid4().hex
+    run = client.create_run(experiment, tags={"role": "scoring", "scoring_id": mark}).info.run_id
+    delete_twins(client, experiment, f"tags.scoring_id = '{mark}'", [run])
     log_settings(client, run, parameters)
     # A status can name a file, and not every file name is a valid name for a metric.
     client.log_dict(run, dict(counts), "statuses.json")

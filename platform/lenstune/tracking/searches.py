@@ -10,7 +10,7 @@ from mlflow.entities import ViewType
 from lenstune.searches.ledger import Ledger
 from lenstune.searches.records import Trial
 from lenstune.tracking.predictions import PREDICTIONS
-from lenstune.tracking.runs import log_figures, log_folder, log_settings
+from lenstune.tracking.runs import delete_twins, log_figures, log_folder, log_settings
 from lenstune.tracking.store import experiment_id, open_store
 from lenstune.workspace import Workspace
 
@@ -29,8 +29,12 @@ class SearchLog:
         self._runs: dict[str | None, str] = {}
         self._logged: dict[str, int] = {}
         self._ended: dict[str, str | None] = {}
-        query = f"tags.search_id = '{ledger.card.id}'"
-        for run in self._client.search_runs([self._experiment], query, ViewType.ALL, 50_000):
+        self._query = f"tags.search_id = '{ledger.card.id}'"
+        runs = self._client.search_runs([self._experiment], self._query, ViewType.ALL, 50_000)
+        # Of twins, the one that was used has the settings.
+        for run in sorted(runs, key=lambda run: -len(run.data.params)):
+            if run.data.tags.get("trial") in self._runs:
+                continue
             if run.info.lifecycle_stage == "deleted":
                 self._client.restore_run(run.info.run_id)
             self._runs[run.data.tags.get("trial")] = run.info.run_id
@@ -107,6 +111,7 @@ class SearchLog:
             if trial.state == "running" and trial.name in self._runs:
                 self._client.set_terminated(self._runs[trial.name], "KILLED")
         self._client.set_terminated(self.run, status)
+        delete_twins(self._client, self._experiment, self._query, set(self._runs.values()))
 
     def _run(self, trial: str | None, name: str, tags: dict[str, Any]) -> str:
         if trial not in self._runs:

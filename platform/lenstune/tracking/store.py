@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from unittest.mock import patch
+from urllib.parse import unquote, urlsplit
 
 from filelock import FileLock
 from mlflow import MlflowClient
@@ -13,6 +14,7 @@ from mlflow.exceptions import MlflowException
 from sqlalchemy import URL
 
 from lenstune.errors import UserError
+from lenstune.tracking.server import external_ui
 from lenstune.workspace import Workspace
 
 __all__ = ["check_store", "experiment_id", "open_store", "plain_failures", "tracking_uri"]
@@ -27,7 +29,7 @@ def tracking_uri(workspace: Workspace) -> str:
             f"{workspace.root} is on S3, where MLflow cannot keep its database. Name an MLflow "
             "server in MLFLOW_TRACKING_URI."
         )
-    return uri or _sqlite_uri(workspace)
+    return _without_password(uri) if uri else _sqlite_uri(workspace)
 
 
 def open_store(workspace: Workspace) -> MlflowClient:
@@ -44,8 +46,9 @@ def open_store(workspace: Workspace) -> MlflowClient:
 def check_store(workspace: Workspace) -> None:
     """Fail now, and not after the work. MLflow itself tries a dead server for four minutes."""
     try:
+        client = open_store(workspace)
         with patch.dict(os.environ, MLFLOW_HTTP_REQUEST_MAX_RETRIES="0"):
-            open_store(workspace).search_experiments(max_results=1)
+            client.search_experiments(max_results=1)
     except MlflowException as error:
         if "MLFLOW_TRACKING_URI" not in os.environ:
             raise UserError(f"{workspace.database} cannot be used: {error}") from None
@@ -86,6 +89,16 @@ def experiment_id(client: MlflowClient, workspace: Workspace, name: str) -> str:
     if experiment.lifecycle_stage == LifecycleStage.DELETED:
         client.restore_experiment(experiment.experiment_id)
     return experiment.experiment_id
+
+
+def _without_password(uri: str) -> str:
+    """MLflow quotes a server's address in its errors, so the password moves to its own variable."""
+    parts = urlsplit(uri)
+    if (address := external_ui()) and parts.password:
+        os.environ["MLFLOW_TRACKING_USERNAME"] = unquote(parts.username or "")
+        os.environ["MLFLOW_TRACKING_PASSWORD"] = unquote(parts.password)
+        uri = os.environ["MLFLOW_TRACKING_URI"] = address
+    return uri
 
 
 def _sqlite_uri(workspace: Workspace) -> str:

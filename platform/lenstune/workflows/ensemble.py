@@ -30,7 +30,9 @@ def make_ensemble(
         print(f"Only {len(ensemble.members)} of the models finished and may be chosen.")
 
     from lenstune.tracking.registry import register_ensemble
+    from lenstune.tracking.store import check_store
 
+    check_store(workspace)
     outcome = ledgers[0].outcome()
     assert outcome is not None
     with staged_folder(output, CONTENTS) as folder:

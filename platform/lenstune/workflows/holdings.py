@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lenstune.errors import UserError
 from lenstune.locks import claimed
-from lenstune.outputs import check_replaceable
+from lenstune.outputs import UPLOADING, check_replaceable
 from lenstune.searches.ledger import CARD, Ledger
 from lenstune.stamps.manifest import CONTENTS, MANIFEST, Manifest
 from lenstune.survey.progress import unfinished_output
@@ -115,8 +115,10 @@ def _leftovers(ledger: Ledger) -> Iterator[Holding]:
 
 
 def _cached(path: Path, searches: list[_Search], older_mocks: bool) -> Holding:
-    if (named := _HALF_WRITTEN.fullmatch(path.name)) and _CACHE_NAME.fullmatch(named[1]):
-        lock = path.with_name(f"{named[1]}.lock")
+    named = _HALF_WRITTEN.fullmatch(path.name)
+    name = named[1] if named else path.name
+    if _CACHE_NAME.fullmatch(name) and (named or (path / UPLOADING).is_file()):
+        lock = path.with_name(f"{name}.lock")
         with claimed(lock) as idle:
             what = "half-made mocks, left by a killed process" if idle else "mocks in the making"
             return Holding(path, what, idle, (lock,))

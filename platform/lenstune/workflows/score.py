@@ -13,7 +13,7 @@ import numpy as np
 from astropy.table import Table
 
 from lenstune.errors import UserError
-from lenstune.outputs import staged_file
+from lenstune.outputs import staged_files
 from lenstune.storage.places import locate
 from lenstune.survey.catalogue import Catalogue, Columns, read_catalogue
 from lenstune.survey.cutting import Cutter
@@ -126,7 +126,7 @@ def _relative(path: Path, start: Path) -> str:
 
 
 def _write(table: Table, card: ScoreCard, output: Path, record: Recorder) -> None:
-    with staged_file(output) as table_file, staged_file(card_path(output)) as card_file:
+    with staged_files(output, card_path(output)) as (table_file, card_file):
         write_table(table, output, table_file)
         results = {"counts", "run", "shift", "not_compared", "ensemble_origin", "member_origins"}
         parameters = card.model_dump(mode="json", exclude=results, exclude_none=True)

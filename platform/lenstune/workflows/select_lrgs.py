@@ -10,8 +10,9 @@ import numpy as np
 from astropy.table import Table
 
 from lenstune.errors import UserError
-from lenstune.outputs import staged_file
+from lenstune.outputs import staged_files
 from lenstune.settings import Card
+from lenstune.storage.places import locate
 from lenstune.survey.catalogue import Catalogue, Columns, catalogue_files, join_parts, read_parts
 from lenstune.survey.columns import make_room
 from lenstune.survey.files import refuse_overwriting
@@ -65,18 +66,14 @@ def select_lrgs(
     _mark_repeats(lrgs)
 
     card = SelectionCard(
-        catalogue=str(Path(catalogue).absolute()),
+        catalogue=str(locate(catalogue).absolute()),
         cuts=cuts,
         rows=tally.rows,
         removed=tally.removed,
         notes=tuple(tally.notes()),
         lenstune_version=version("lenstune"),
     )
-    with (
-        staged_file(output) as table_file,
-        staged_file(plot_path) as plot_file,
-        staged_file(card_path) as card_file,
-    ):
+    with staged_files(output, plot_path, card_path) as (table_file, plot_file, card_file):
         write_table(lrgs.table, output, table_file)
         plot.figure(Path(catalogue).name).savefig(plot_file, format="png", dpi=120)
         card_file.write_text(card.as_json(), encoding="utf-8")
