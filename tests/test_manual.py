@@ -79,7 +79,7 @@ def job(path):
     with patch("lenstune.cli.running.run") as run:
         runpy.run_path(str(ROOT / path), run_name="__main__")
     (its_app,) = run.call_args.args
-    given = getattr(its_app.registered_commands[0].callback, "args", ())
+    given = getattr(its_app.registered_commands[0].callback.__wrapped__, "args", ())
     return get_command(its_app), next(iter(given), None)
 
 

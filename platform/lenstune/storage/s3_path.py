@@ -112,7 +112,7 @@ class S3Path(PosixPath):
     def rglob(self, pattern: Any, **_: Any) -> Generator[Self]:
         return self.glob(f"**/{pattern}")
 
-    def open(self, mode: str = "r", buffering: int = -1, *text: Any, **more: Any) -> Any:  # type: ignore[override]
+    def open(self, mode: str = "r", buffering: int = -1, *text: Any, **more: Any) -> Any:
         if mode not in ("r", "rb"):
             raise io.UnsupportedOperation(f"{self} can be written only as a whole output.")
         version = self.version()
