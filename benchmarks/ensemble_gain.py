@@ -1,4 +1,4 @@
-"""A finder search's ensembles beside its best single model, over three seeds.
+"""The default finder search's ensembles beside its best single model, over three seeds.
 
 One set of fresh mocks compares the two ways of choosing members, and another is the test.
 """
@@ -14,10 +14,9 @@ from lenstune.workflows.search_data import Inputs
 from lenstune.workflows.search_summary import best_folder
 from lenstune.workflows.tune import Search
 
-SEARCH = {"trials": 4, "steps": 400, "evaluations": 1, "data.count": 4000}
 # The best single model is chosen on as many stamps as the members are.
-SEARCH |= {"data.validation": 1000, "data.test": 1000}
-SETS = {"development": (101, 4000), "test": (102, 8000)}
+SEARCH = {"data.validation": 1500}
+SETS = {"development": (103, 10_000), "test": (104, 30_000)}
 
 
 def main():
@@ -25,7 +24,7 @@ def main():
         Search.planned("finder", "quick", None, SEARCH | {"seed": seed}, Inputs())
         for seed in range(3)
     ]
-    ledgers = [search.finished(f"ensemble-gain-{search.plan.seed}") for search in searches]
+    ledgers = [search.finished(f"ensembles-{search.plan.seed}") for search in searches]
     ways = {
         "best single": [Ensemble.load(best_folder(ledger)) for ledger in ledgers],
         f"top {DEFAULT_TOP}": [assemble([ledger], top=DEFAULT_TOP) for ledger in ledgers],
