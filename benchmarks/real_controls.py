@@ -112,8 +112,22 @@ def same_arcs(finder, cleaned, field, threshold):
         ("field galaxies", theirs[partner], partner),
         ("field galaxies, cleaned too", edited(recipe, theirs, CENTRE, 0)[partner], partner),
     ):
-        found = finder.predict(galaxies + light)[:, 1] > threshold
-        print(f"  found on {title}: {Estimate(*share(found, groups))}")
+        found, bare = (
+            Estimate(*share(finder.predict(each)[:, 1] > threshold, groups))
+            for each in (galaxies + light, galaxies)
+        )
+        print(f"  found on {title}: {found}; above the threshold with no arc: {bare}")
+
+
+def cleaned_mocks(finder, threshold):
+    """What the edit leaves of known arcs, as a ring survives in its galaxy's profile."""
+    recipe = usual_recipe(finder)
+    mocks = FinderMocks(recipe.changed({"contaminants.lens": 0, "contaminants.non_lens": 0}), SEED)
+    stamps = mocks(range(400))
+    pixels = edited(recipe, stamps.pixels, CENTRE, 0)
+    above, lens = finder.predict(pixels)[:, 1] > threshold, np.asarray(stamps.table["label"]) == 1
+    print(f"Cleaned mock LRGs above the threshold: {proportion(above[lens])} of those that had an")
+    print(f"  arc, and {proportion(above[~lens])} of those that had none")
 
 
 def injected_arcs(finder, field, rate):

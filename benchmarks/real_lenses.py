@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 from astropy.table import Table
-from real_controls import injected_arcs, same_arcs, without_arcs
+from real_controls import cleaned_mocks, injected_arcs, same_arcs, without_arcs
 
 from lenstune.ensemble.ensemble import Ensemble
 from lenstune.metrics.classification import macro_auc, recall_at_false_positive_rate, threshold_at
@@ -92,6 +92,7 @@ def main():
     finder = Ensemble.load(options.ensemble)
     threshold = threshold_at(np.asarray(galaxies["finder"]), RATE)
     cleaned = without_arcs(finder, candidates, threshold)
+    cleaned_mocks(finder, threshold)
     same_arcs(finder, cleaned, field, threshold)
     injected_arcs(finder, field, RATE)
     legacy_rank(data / "legacy-lens", output / "legacy.fits", options.ensemble)
