@@ -120,8 +120,8 @@ def same_arcs(finder, cleaned, field, threshold):
 
 
 def cleaned_mocks(finder, threshold):
-    """What the edit leaves of known arcs, as a ring survives in its galaxy's profile."""
-    recipe = usual_recipe(finder)
+    """What the edit leaves of known arcs that lie well inside its disc."""
+    recipe = usual_recipe(finder).changed({"lens.einstein_radius": [1, 3]})
     mocks = FinderMocks(recipe.changed({"contaminants.lens": 0, "contaminants.non_lens": 0}), SEED)
     stamps = mocks(range(400))
     pixels = edited(recipe, stamps.pixels, CENTRE, 0)

@@ -18,6 +18,7 @@ from lenstune.cli.app import app
 from lenstune.errors import UserError
 from lenstune.locks import locked
 from lenstune.outputs import discard_folder, staged_files, staged_folder, write_text
+from lenstune.storage import requests
 from lenstune.storage.places import locate, matching, on_disk, size_of, visible_files
 from lenstune.storage.s3_path import S3Path
 from lenstune.survey.images import Images
@@ -114,18 +115,12 @@ def test_a_folder_is_replaced_whole_and_only_if_it_is_ours(bucket, monkeypatch):
     ],
 )
 def test_a_refusal_is_not_taken_for_an_empty_folder(bucket, monkeypatch, address, changes, message):
-    monkeypatch.setattr("lenstune.storage.requests._client", _fresh_client())
+    monkeypatch.setattr(requests, "_client", requests._client.__wrapped__)
     for name, value in changes.items():
         monkeypatch.setenv(name, value)
     with pytest.raises(UserError, match=message) as caught:
         visible_files(locate(address))
     assert "hunter2" not in str(caught.value)
-
-
-def _fresh_client():
-    from lenstune.storage.requests import _client
-
-    return _client.__wrapped__
 
 
 def test_a_store_that_stays_away_stops_the_command_and_spoils_no_row(bucket, store, monkeypatch):
@@ -142,6 +137,21 @@ def test_a_store_that_stays_away_stops_the_command_and_spoils_no_row(bucket, sto
     monkeypatch.setattr(S3Path, "download", after_a_cut)
     with pytest.raises(UserError, match="the store has not answered"):
         score_catalogue(bucket / "catalogue.fits", bucket / "images", bucket / "s.csv", "kids-r")
+
+
+def test_stray_failures_do_not_add_up_to_an_outage(bucket, monkeypatch):
+    from botocore.exceptions import EndpointConnectionError
+
+    monkeypatch.setattr(requests, "PATIENCE", 0.5)
+    monkeypatch.setattr(requests, "_OUTAGE", requests._Outage())
+    fails = iter([True, False] * 2)
+
+    def flaky(_):
+        if next(fails):
+            raise EndpointConnectionError(endpoint_url="")
+        return "done"
+
+    assert [requests.request(str(bucket), flaky) for _ in range(2)] == ["done"] * 2
 
 
 def test_a_node_with_no_room_for_copies_spoils_no_row(bucket, tmp_path, monkeypatch):

@@ -42,6 +42,9 @@ class _Outage:
             self.first = self.last
         return is_new
 
+    def end(self) -> None:
+        self.first = monotonic()
+
 
 _OUTAGE = _Outage()
 
@@ -55,11 +58,11 @@ def request[Result](url: str, action: Callable[[Any], Result]) -> Result:
     from s3transfer.exceptions import RetriesExceededError
 
     lost = (faults.ConnectionError, faults.HTTPClientError, faults.IncompleteReadError)
-    began = monotonic()
+    began, failed = monotonic(), inf
     while True:
         # The errors' own texts can hold the endpoint's address, and a password in it.
         try:
-            return action(_client(os.environ.get("AWS_ENDPOINT_URL")))
+            result = action(_client(os.environ.get("AWS_ENDPOINT_URL")))
         except faults.ClientError as error:
             status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
             cause = error.response.get("Error", {}).get("Code", "")
@@ -71,9 +74,13 @@ def request[Result](url: str, action: Callable[[Any], Result]) -> Result:
             cause = type(error).__name__
         except faults.BotoCoreError as error:
             raise _refusal(url, 0, type(error).__name__) from None
+        else:
+            _OUTAGE.end()
+            return result
+        failed = min(failed, monotonic())
         if _OUTAGE.extend(began):
             log.warning("warning: %s does not answer (%s). Waiting for it.", url, cause)
-        if _OUTAGE.last - _OUTAGE.first >= PATIENCE:
+        if monotonic() - min(failed, _OUTAGE.first) >= PATIENCE:
             raise StoreError(
                 f"{url}: the store has not answered for {PATIENCE} s ({cause}). Check it and "
                 "AWS_ENDPOINT_URL, and run the command again."
