@@ -1,16 +1,14 @@
 """The work of one trial, as a worker does it."""
 
 from collections.abc import Callable, Iterator, Mapping
-from socket import gethostname
 
 import torch
 
-from lenstune.errors import UserError
 from lenstune.networks.model import Model
 from lenstune.outputs import staged_file
 from lenstune.searches.ledger import Ledger
 from lenstune.searches.records import Point, Trial
-from lenstune.storage.places import borrowed
+from lenstune.storage.places import borrowed, require_visible
 from lenstune.training.loop import Feed, new_model, train
 from lenstune.training.task import Figures, Task
 from lenstune.versions import package_versions
@@ -25,11 +23,7 @@ def run_trial(
 
     The model is saved before each yield, so a trial that is pruned there keeps it.
     """
-    if not ledger.path.is_dir():
-        raise UserError(
-            f"the node {gethostname()} cannot see {ledger.path}. Put LENSTUNE_HOME on a file "
-            "system that all nodes share, or on S3."
-        )
+    require_visible(ledger.path, "LENSTUNE_HOME")
     # What the worker's last trial left, perhaps by running out, is wanted by others on its GPU.
     torch.cuda.empty_cache()
     task = make_task()

@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from socket import gethostname
 
 from lenstune.errors import UserError
 from lenstune.storage.copies import scratch, using_own_folder
@@ -20,6 +21,7 @@ __all__ = [
     "on_disk",
     "remove",
     "require_disk",
+    "require_visible",
     "size_of",
     "visible_files",
 ]
@@ -42,6 +44,15 @@ def require_disk(path: Path, cure: str) -> Path:
     if isinstance(path, S3Path):
         raise UserError(f"{path} cannot be on S3. {cure}")
     return path
+
+
+def require_visible(folder: Path, what: str) -> None:
+    """For a worker, whose node may lack a folder that the driver has."""
+    if not folder.is_dir():
+        raise UserError(
+            f"The node {gethostname()} cannot see {folder}. Put {what} on a file system that all "
+            "nodes share, or on S3."
+        )
 
 
 def on_disk(path: Path) -> Path:

@@ -55,7 +55,6 @@ def request[Result](url: str, action: Callable[[Any], Result]) -> Result:
         import botocore.exceptions as faults
     except ImportError:
         raise StoreError(f"{url} needs boto3. Install lenstune with its extra, s3.") from None
-    from s3transfer.exceptions import RetriesExceededError
 
     lost = (faults.ConnectionError, faults.HTTPClientError, faults.IncompleteReadError)
     began, failed = monotonic(), inf
@@ -70,7 +69,7 @@ def request[Result](url: str, action: Callable[[Any], Result]) -> Result:
                 raise _refusal(url, status, cause) from None
         except faults.SSLError:
             raise StoreError(f"{url}: TLS failed. Check the endpoint and AWS_CA_BUNDLE.") from None
-        except (*lost, RetriesExceededError) as error:
+        except lost as error:
             cause = type(error).__name__
         except faults.BotoCoreError as error:
             raise _refusal(url, 0, type(error).__name__) from None

@@ -4,7 +4,6 @@ import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from socket import gethostname
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -12,7 +11,7 @@ from astropy.io import fits
 from scipy import ndimage
 
 from lenstune.errors import UserError
-from lenstune.storage.places import borrowed
+from lenstune.storage.places import borrowed, require_visible
 from lenstune.survey.files import unpacker
 from lenstune.survey.frames import Frame, Layer
 from lenstune.survey.planes import astropy_alone, open_plane
@@ -51,11 +50,7 @@ class OpenFiles:
 
     def values(self, layer: Layer) -> _Values:
         if layer.path not in self._files:
-            if not layer.path.parent.is_dir():
-                raise UserError(
-                    f"The node {gethostname()} cannot see {layer.path.parent}. Put the images on "
-                    "a file system that all nodes share, or on S3."
-                )
+            require_visible(layer.path.parent, "the images")
             path = self._unpacked(self._stack.enter_context(borrowed(layer.path)))
             with astropy_alone():
                 hdus = fits.open(path, memmap=True, do_not_scale_image_data=True)

@@ -79,7 +79,7 @@ def experiment_id(client: MlflowClient, workspace: Workspace, name: str) -> str:
     experiment = client.get_experiment_by_name(name)
     if experiment is None:
         # Left alone, a database keeps artifacts under whatever the current directory is.
-        local = not client.tracking_uri.startswith(("http://", "https://"))
+        local = external_ui() is None
         try:
             return client.create_experiment(name, workspace.artifacts.as_uri() if local else None)
         except MlflowException:

@@ -17,11 +17,12 @@ from lenstune.cluster.delivery import map_into
 from lenstune.errors import UserError
 from lenstune.imaging.composite import has_colour
 from lenstune.locks import hold, locked
-from lenstune.mocks import finder, substructure
+from lenstune.mocks import substructure
 from lenstune.mocks.arcs import ArcMocks, arc_grid
 from lenstune.mocks.contact_sheet import write_contact_sheet
 from lenstune.mocks.engines import Engine, check_engine
 from lenstune.mocks.finder import FinderMocks
+from lenstune.mocks.finder_recipe import CLASSES as FINDER_CLASSES
 from lenstune.mocks.finder_recipe import FinderRecipe
 from lenstune.mocks.host_pool import assumed_seeing, check_hosts, check_mix
 from lenstune.mocks.hosts import HostMocks
@@ -126,7 +127,7 @@ def make_finder(
         grid=recipe.grid,
         instrument=recipe.instrument,
         zero_point=None if hosts or negatives else ZERO_POINT,
-        classes=finder.CLASSES,
+        classes=FINDER_CLASSES,
         recipe=made,
     )
     make_mocks = partial(FinderMocks, recipe, seed, galaxies, contaminants)
@@ -142,7 +143,7 @@ def make_pictures(
     if not 0 < alpha < inf:
         raise UserError(f"--pictures needs a stretch above 0, such as 0.09, and not {alpha:g}.")
     made = _provenance("finder", recipe.model_dump(mode="json"), count, seed) | {"alpha": alpha}
-    manifest = Manifest(grid=recipe.grid, encoding="display", classes=finder.CLASSES, recipe=made)
+    manifest = Manifest(grid=recipe.grid, encoding="display", classes=FINDER_CLASSES, recipe=made)
     make_mocks = partial(PictureMocks, recipe, seed, alpha)
     return _write(output, _Order(make_mocks, manifest, _finder_cost(recipe)))
 

@@ -89,17 +89,23 @@ def _resume(
         print(f"Changed since the interrupted run: {', '.join(changed)}.")
     work, samples, kept = [], [], 0
     for batch, file, quota in zip(plan.batches, progress.files, quotas, strict=True):
-        if (earlier := Scored.load(file)) is None:
+        if (earlier := _saved(file)) is None:
             work.append((batch, file, quota))
         else:
-            found.fill(batch.rows, earlier)
-            samples.append(Sample.load(file.with_suffix(".npz")))
+            scored, sample = earlier
+            found.fill(batch.rows, scored)
+            samples.append(sample)
             kept += len(batch.rows)
     if kept:
         print(f"Resuming: {kept:,} of {plan.count:,} rows are done.")
     elif changed:
         print("Every row is scored again.")
     return work, samples
+
+
+def _saved(file: Path) -> Result | None:
+    scored = Scored.load(file)
+    return None if scored is None else (scored, Sample.load(file.with_suffix(".npz")))
 
 
 class _Scorer:
@@ -113,8 +119,8 @@ class _Scorer:
     def __call__(self, work: Work) -> Result:
         batch, file, quota = work
         # A pool that lost a node starts again from the first result that had not arrived.
-        if (earlier := Scored.load(file)) is not None:
-            return earlier, Sample.load(file.with_suffix(".npz"))
+        if (earlier := _saved(file)) is not None:
+            return earlier
         cut, sample = quota.cut(self._cutter, batch)
         if sample is not None:
             sample.save(file.with_suffix(".npz"))
