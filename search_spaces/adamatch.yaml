@@ -5,7 +5,8 @@ method: adamatch
 
 presets:
   # Each step passes ten stamps through the network for each one in the batch.
-  quick: {trials: 8, batch_size: 16}
+  # Its network finds the ring by its light, so a view that is inverted or solarised misleads it.
+  quick: {trials: 8, batch_size: 16, strong.invert: 0.0, strong.solarise: 0.0}
 
 sources:
   no-zoom: {augment.zoom: 1.0}

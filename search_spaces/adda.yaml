@@ -4,19 +4,23 @@ task: substructure
 method: adda
 
 presets:
-  quick: {trials: 8}
+  quick:
+    trials: 8
+    sources:
+      # Like the paper's: equivariant, and with nothing that prepares it for the shift.
+      unprepared: {network: d4, steps: 3000, augment.noise: 0.0}
 
 sources:
   no-zoom: {augment.zoom: 1.0}
   zoom: {augment.zoom: 1.2, augment.shrink: 1.25}
 
 search:
-  learning_rate: {low: 3.0e-6, high: 3.0e-4, log: true}
+  learning_rate: {low: 3.0e-6, high: 1.0e-3, log: true}
   discriminator_learning_rate: {low: 3.0e-5, high: 3.0e-3, log: true}
-  augment.noise: {low: 0.0, high: 1.5}
+  schedule: {choices: [constant, one-cycle]}
 
-# The values of Alexander et al., tried first from each source model.
 first:
-  learning_rate: 1.0e-5
-  discriminator_learning_rate: 1.0e-4
-  augment.noise: 0.0
+  # The values of Alexander et al., tried first from each source model.
+  - {learning_rate: 1.0e-5, discriminator_learning_rate: 1.0e-4, schedule: constant}
+  # A rate that gets as far in a short training, and falls so that the two players settle.
+  - {learning_rate: 2.0e-4, discriminator_learning_rate: 1.0e-4, schedule: one-cycle}

@@ -4,17 +4,17 @@ task: substructure
 method: adda
 
 presets:
-  quick: {trials: 24, steps: 60, batch_size: 24}
+  quick: {trials: 18, steps: 250, batch_size: 24}
 
 sources:
   no-zoom: {augment.zoom: 1.0}
   zoom: {augment.zoom: 1.3}
 
 search:
-  method: {choices: [adda, adamatch, self-ensemble, batch-norm]}
+  method: {choices: [adda, adamatch, self-ensemble, batch-norm, wdgrl, refiner]}
   learning_rate: {low: 1.0e-5, high: 2.0e-3, log: true}
+  discriminator_learning_rate: {low: 1.0e-4, high: 3.0e-3, log: true}
   schedule: {choices: [constant, one-cycle]}
-  teacher_decay: {choices: [0.9, 0.97, 0.999]}
   confidence_threshold: {low: 0.5, high: 0.99}
   augment.noise: {low: 0.0, high: 2.5}
   strong.noise: {low: 0.0, high: 2.0}

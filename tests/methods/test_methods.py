@@ -14,6 +14,9 @@ from lenstune.methods.method import LabelledBatch, Optimisation, Shares, Views
 from lenstune.methods.optimisers import Muon
 from lenstune.methods.self_ensemble import SelfEnsemble
 from lenstune.methods.supervised import Supervised
+from lenstune.methods.wdgrl import Wdgrl
+from lenstune.networks.architectures import builder
+from lenstune.networks.dihedral import GroupConvolution
 from lenstune.networks.network import Network
 
 EVEN, RARE = Shares.even(2), Shares((0.5, 0.5), (0.995, 0.005))
@@ -119,38 +122,90 @@ def test_adamatchs_losses_are_the_papers():
         softmax(weak, axis=1),
         softmax(logits(target_views[0], everything), axis=1),
     )
+    # The running means have seen one batch.
     aligned = on_target * on_source.mean(axis=0) / on_target.mean(axis=0)
     aligned /= aligned.sum(axis=1, keepdims=True)
     mask = aligned.max(axis=1) >= 0.9 * on_source.max(axis=1).mean()
     assert 0 < mask.sum() < 12
-    each = -(aligned * np.log(softmax(logits(target_views[1], everything), axis=1))).sum(axis=1)
+    answers = softmax(logits(target_views[1], everything), axis=1)
+    each = -np.log(answers[np.arange(12), aligned.argmax(axis=1)])
     ramp = 0.5 - math.cos(math.pi / 4) / 2
-    expected = surprise(weak, labels) + surprise(strong, labels) + ramp * (each * mask).mean()
+    expected = (surprise(weak, labels) + surprise(strong, labels)) / 2 + ramp * (each * mask).mean()
     assert losses["loss"].item() == pytest.approx(expected, rel=1e-5)
     # Only the joint pass has moved the running mean.
     np.testing.assert_allclose(network.encoder.running_mean, 0.1 * everything.mean(axis=0), 1e-4)
 
 
-def test_self_ensembles_losses_and_teacher_are_the_papers():
+def test_adamatch_aligns_by_running_means_so_one_odd_batch_keeps_its_labels():
+    network = Network(nn.Identity(), 2, 2)
+    network.classifier.load_state_dict({"weight": 4 * torch.eye(2), "bias": torch.zeros(2)})
+    method = AdaMatch(network, Optimisation(learning_rate=1e-9), EVEN)
+    even, alike = torch.eye(2).repeat(8, 1), torch.eye(2)[:1].repeat(16, 1)
+    source = LabelledBatch(Views(lambda: even, lambda: even), even.argmax(1))
+    for _ in range(30):
+        method.step(source, source.images, 0.5)
+    # Aligned by its own mean, each of these would be as likely one class as the other.
+    assert method.step(source, Views(lambda: alike, lambda: alike), 0.5)["confident"] == 1
+
+
+def test_adamatch_never_raises_the_lens_logit_on_a_target_with_no_lens():
+    def lens_bias(target_loss):
+        torch.manual_seed(1)
+        method = AdaMatch(deepcopy(network), Optimisation(target_loss=target_loss), RARE)
+        method.optimiser = torch.optim.SGD(method.network.parameters(), 1.0)
+        method.step(blobs(64), blobs(192, offset=-0.5, share=0).images, 0.5)
+        return method.network.classifier.bias[1].item()
+
+    network = trained(nn.Identity())
+    assert lens_bias(True) < lens_bias(False)
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_self_ensembles_losses_and_teacher_are_the_papers(shared):
     (source, source_weak, _), (target, weak, strong) = fixed(4), fixed(12)
     labels, network = torch.tensor([0, 2, 1, 1]), known(nn.BatchNorm1d(2))
     settings = Optimisation(
-        confidence_threshold=0.8, teacher_decay=0.9, schedule="constant", learning_rate=0.1
+        confidence_threshold=0.8, teacher_decay=0.1, schedule="constant", learning_rate=0.1
     )
-    method = SelfEnsemble(network, settings.changed({"balance_weight": 0.5}), Shares.even(3))
+    method = SelfEnsemble(
+        network,
+        settings.changed({"balance_weight": 0.5, "shared_statistics": shared}),
+        Shares.even(3),
+    )
 
     losses = method.step(LabelledBatch(source, labels), target, 0.0)
 
-    teacher, student = softmax(logits(weak, weak), axis=1), softmax(logits(strong, strong), axis=1)
+    both = np.concatenate([source_weak, strong]) if shared else None
+    teacher = softmax(logits(weak, None if shared else weak), axis=1)
+    student = softmax(logits(strong, both if shared else strong), axis=1)
     mask, found = teacher.max(axis=1) > 0.8, student.mean(axis=0)
     assert 0 < mask.sum() < 12
     consistency = (((student - teacher) ** 2).mean(axis=1) * mask).mean()
     balance = -(np.log(found) / 3 + 2 * np.log(1 - found) / 3).mean()
-    expected = surprise(logits(source_weak, source_weak), labels)
+    expected = surprise(logits(source_weak, both if shared else source_weak), labels)
     expected += 3 * (consistency + 0.5 * mask.mean() * balance)
     assert losses["loss"].item() == pytest.approx(expected, rel=1e-5)
-    average = 0.9 * WEIGHT + 0.1 * network.classifier.weight.detach().numpy()
+    average = 0.1 * WEIGHT + 0.9 * network.classifier.weight.detach().numpy()
     np.testing.assert_allclose(method.delivered_network().classifier.weight, average, atol=1e-6)
+
+
+def test_the_teacher_keeps_up_with_a_short_training_at_the_papers_decay():
+    network = Network(nn.Identity(), 2, 2)
+    start = network.classifier.weight.detach().clone()
+    teacher = adapted(SelfEnsemble, network, EVEN, 0.0, 100, learning_rate=0.01)
+    moved = [(each.classifier.weight - start).norm().item() for each in (teacher, network)]
+    assert moved[0] > 0.8 * moved[1]
+
+
+def test_wdgrls_critic_measures_the_distance_between_the_domains():
+    """Between a distribution and a copy of it moved by 1.5, Wasserstein's distance is 1.5."""
+    settings = Optimisation(target_loss=False, discriminator_learning_rate=2e-3)
+    method = Wdgrl(Network(nn.Identity(), 2, 2), settings, EVEN)
+    steps = [method.step(blobs(256), blobs(256, offset=1.5).images, 0.5) for _ in range(60)]
+    # The penalty lets the slope exceed 1 by a little.
+    assert np.mean([each["distance"].item() for each in steps[-20:]]) == pytest.approx(
+        1.6, abs=0.15
+    )
 
 
 def test_batch_norm_takes_the_statistics_of_all_the_target_that_it_has_seen():
@@ -235,9 +290,23 @@ def test_muon_moves_filters_along_their_orthogonalised_gradient_and_the_rest_as_
     before = deepcopy(layer)
     gradient = torch.randn(4, 27) * torch.tensor([[1], [3], [10], [30]])
     layer.weight.grad, layer.bias.grad = gradient.view(4, 3, 3, 3), torch.tensor([1.0, -2, 3, -4])
-    Muon(layer.parameters(), 0.1, 0.0).step()
+    Muon(layer, 0.1, 0.0).step()
 
     left, _, right = torch.linalg.svd(gradient, full_matrices=False)
     moved = (before.weight - layer.weight).detach().flatten(1) / (0.1 * 0.2 * math.sqrt(27))
     torch.testing.assert_close(left.T @ moved @ right.T, torch.eye(4), atol=0.35, rtol=0)
     torch.testing.assert_close(before.bias - layer.bias, torch.tensor([0.1, -0.1, 0.1, -0.1]))
+
+
+@pytest.mark.parametrize("name", ["d2", "d4", "enn"])
+def test_muon_orthogonalises_the_filters_of_equivariant_networks(name):
+    network = builder(name, for_loading=True)(1, 3, 8)
+    *_, layer = (each for each in network.modules() if isinstance(each, GroupConvolution))
+    scales = torch.logspace(0, 1, layer.fields)[:, None]
+    layer.weight.grad = (torch.randn_like(layer.weight).view(layer.fields, -1) * scales).flatten()
+    before = layer.weight.detach().clone()
+    Muon(network, 0.1, 0.0).step()
+
+    moved = (before - layer.weight.detach()).view(layer.fields, -1)
+    sizes = torch.linalg.svdvals(moved) / (0.1 * 0.2 * math.sqrt(moved.shape[1]))
+    assert 0.6 < sizes.min() <= sizes.max() < 1.25

@@ -127,6 +127,56 @@ def test_a_domain_can_have_its_own_seeing():
     assert follows(table["seeing"], between(0.3, 0.5))
 
 
+def test_a_psf_can_be_elliptical():
+    star = {"halo.mass": 1e3, "subhalos.mean_count": 0, "halo.shear": 0, "galaxy.offset": 0}
+    psf = {"seeing": 0.6, "psf_axis_ratio": 0.7, "psf_angle": 0.5, "snr": 2000}
+    recipe = SubstructureRecipe.preset("paper").changed(
+        star | {"galaxy.radius": 0.01, "source": psf}
+    )
+    image = SubstructureMocks(recipe, seed=0)([0]).pixels[0, 0]
+    y, x = np.nonzero(image > image.max() / 2)
+    squares, axes = np.linalg.eigh(np.cov(x, y))
+    assert np.sqrt(squares[0] / squares[1]) == pytest.approx(0.7, abs=0.03)
+    assert np.arctan(axes[1, 1] / axes[0, 1]) == pytest.approx(0.5, abs=0.05)
+    assert 0.05 * measure_fwhm(image[50:100, 50:100]) == pytest.approx(0.6, rel=0.03)
+    with pytest.raises(UserError, match="give a seeing too"):
+        recipe.changed({"source.seeing": None})
+
+
+def test_correlated_noise_has_a_gaussians_correlation_and_the_same_variance():
+    mocks = shifted({"target.noise_correlation": 0.08})
+    models = [mocks.exposure(mocks.blurred(mocks.scene(index)), 30) for index in range(30)]
+    pixels = mocks(range(30)).pixels[:, 0]
+    noise = np.array(
+        [(p - m) / np.sqrt(m + sky) for p, (m, sky) in zip(pixels, models, strict=True)]
+    )
+    assert noise.var() == pytest.approx(1, abs=0.03)
+    for lag in (1, 2):
+        expected = np.exp(-((lag / 0.8) ** 2) / 4)
+        assert np.mean(noise[:, lag:] * noise[:, :-lag]) == pytest.approx(expected, abs=0.03)
+        assert np.mean(noise[..., lag:] * noise[..., :-lag]) == pytest.approx(expected, abs=0.03)
+
+
+def test_lens_light_has_its_brightness_and_its_half_light_radius():
+    deep = SubstructureRecipe.preset("paper").changed({"source.snr": 3000, "source.seeing": 0.12})
+    light = {"brightness": 0.5, "radius": 0.6, "sersic_index": 1}
+    without, lit = (
+        SubstructureMocks(recipe, seed=0)([0]).pixels[0, 0]
+        for recipe in (deep, deep.changed({"source.lens_light": light}))
+    )
+    lens, radii = lit - without, 0.05 * np.hypot(*(np.indices(lit.shape) - 74.5))
+    assert lens.max() / without.max() == pytest.approx(0.5, rel=0.02)
+    assert lens[radii < 0.6].sum() / lens.sum() == pytest.approx(0.5, abs=0.02)
+
+
+def test_a_list_of_quantiles_shapes_a_prior():
+    table = shifted({"target.einstein_radius": [1.0, 1.2, 2.0]})(range(300)).table
+    assert follows(np.interp(table["einstein_radius"], [1, 1.2, 2], [0, 0.5, 1]), between(0, 1))
+    assert np.isnan(table["lens_redshift"]).all()
+    with pytest.raises(UserError, match="lower end first"):
+        shifted({"target.snr": [10, 30, 20]})
+
+
 def test_a_domain_can_have_elliptical_halos():
     table = shifted({"target.halo_axis_ratio": [0.6, 0.9]})(range(90)).table
     assert follows(table["halo_axis_ratio"], between(0.6, 0.9))

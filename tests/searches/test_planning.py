@@ -28,8 +28,9 @@ def test_a_built_in_space_fixes_every_value_of_its_first_trial(space, preset):
 def test_addas_first_trials_have_the_papers_values_and_one_source_each():
     made = plan()
     first = [made.trial_settings("trial", values) for values in made.first]
-    assert [(s.learning_rate, s.discriminator_learning_rate) for s in first] == [(1e-5, 1e-4)] * 2
-    assert [s.augment.zoom for s in first] == [1.0, 1.2]
+    rates = [(s.learning_rate, s.discriminator_learning_rate) for s in first[:3]]
+    assert rates == [(1e-5, 1e-4)] * 3
+    assert [s.augment.zoom for s in first[:3]] == [1.0, 1.2, 1.0]
     assert {s.curriculum for s in first} == {1}
 
 
@@ -142,3 +143,45 @@ def test_set_cannot_make_the_name_of_a_source_untrue(key):
 def test_other_settings_show_as_differences():
     assert plan().differences(plan()) == []
     assert plan().differences(plan(trials=9)) == ["trials: 8 → 9"]
+
+
+def test_a_source_that_a_preset_adds_gives_way_to_set():
+    assert plan().sources["unprepared"].network == "d4"
+    assert list(plan(network="plain").sources) == list(plan(preset="smoke").sources)
+
+
+def test_no_adamatch_trial_inverts_or_solarises_for_a_network_that_finds_the_ring():
+    for preset, inverts in {"quick": False, "paper": True}.items():
+        made = plan("adamatch", preset)
+        first = made.trial_settings("trial", made.first[0])
+        assert (first.network != "log-polar") == inverts
+        assert (first.strong.invert > 0, first.strong.solarise > 0) == (inverts, inverts)
+
+
+def test_a_searched_prior_changes_training_and_not_the_mocks_that_judge(written):
+    space = written(
+        "method: supervised\nsettings: {mocks.halo.shear: [0, 0.2]}\n"
+        "search: {mocks.halo.shear.high: {low: 0.1, high: 0.4}}\n"
+        "first: {mocks.halo.shear.high: 0.4}"
+    )
+    made = plan(space)
+    assert made.mocks["halo"]["shear"] == [0, 0.2]
+    assert made.trial_settings("trial", made.first[0]).mocks == {"halo": {"shear": {"high": 0.4}}}
+    fixed = plan(space, **{"mocks.halo.shear.high": 0.25})
+    assert (fixed.search, fixed.mocks["halo"]["shear"]) == ({}, [0, 0.25])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("search: {mocks.halo.sheer: {low: 0.1, high: 0.4}}", "unknown key sheer"),
+        ("search: {mocks.halo.shear.high: {low: 0.1, high: 0.9}}", "less than or equal to 0.5"),
+        ("search: {mocks.halo.mass.low: {low: 1, high: 2}}", "not a range"),
+        ("search: {mocks.size: {choices: [64, 80]}}", "the same stamps judge them all"),
+        ("settings: {train_on: twin}", "only in a space with `twin`"),
+        ("twin: {network: plain}", "unknown key network"),
+    ],
+)
+def test_a_prior_or_a_twin_that_cannot_be_is_refused_before_any_training(written, text, cause):
+    with pytest.raises(UserError, match=cause):
+        plan(written(f"method: supervised\n{text}"))

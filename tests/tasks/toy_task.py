@@ -28,7 +28,7 @@ class Stars(TaskData):
     def batch(self, size, rng, strength, like_target):
         return stars(size, rng)
 
-    def assess(self, model, unadapted=None):
+    def assess(self, model, unadapted=None, on_source=None):
         validation = stars(40, np.random.default_rng(1))
         return Assessment(
             {"objective": accuracy(validation.labels, model.predict(validation.pixels))}

@@ -22,7 +22,7 @@ __all__ = ["main"]
 
 app = new_app("Search surveys for gravitational lenses.")
 for command in (
-    *(demo, select_lrgs, cutouts, import_stamps),
+    *(demo, select_lrgs, cutouts, import_stamps, mocks.fit_mocks),
     *(tune, compare_uda, compare, ensemble, evaluate, selection_function),
     *(ensemble_score, report, inspect, grades),
     *(provenance, workspace),

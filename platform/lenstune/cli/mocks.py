@@ -1,4 +1,4 @@
-"""`platform mocks`: simulated stamps and surveys."""
+"""`platform mocks` and `platform fit-mocks`: simulated stamps and surveys."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -15,7 +15,7 @@ from lenstune.cli.options import (
 )
 from lenstune.cli.running import new_app
 
-__all__ = ["app"]
+__all__ = ["app", "fit_mocks"]
 
 app = new_app("Simulate lenses.")
 
@@ -26,7 +26,8 @@ EngineOption = Annotated[
     typer.Option(help="What traces the rays. The default is fast."),
 ]
 PriorsOption = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="A YAML file of settings to change.")
+    Path | None,
+    typer.Option("--priors", "--mocks", metavar="FILE", help="A YAML file of settings to change."),
 ]
 BandsOption = Annotated[
     str | None, typer.Option(metavar="g,r,i", help="The default is r, or g,r,i for paper.")
@@ -88,6 +89,23 @@ def survey(
 ) -> None:
     """FITS tiles with a WCS, and a catalogue that says which galaxies are lenses."""
     _simulate("survey", **locals())
+
+
+def fit_mocks(
+    stamps: Annotated[Path, typer.Argument(help="A stamp set of rings. It needs no labels.")],
+    output: OutputOption,
+    preset: PresetOption = "quick",
+    seed: SeedOption = 0,
+    priors: PriorsOption = None,
+    assignments: AssignmentsOption = None,
+) -> None:
+    """Fit the priors of the substructure mocks to your stamps, and test the fit."""
+    from lenstune.settings import parse_assignments
+    from lenstune.workflows.fit_mocks import fit_mocks
+
+    settings = parse_assignments(assignments or ())
+    print(fit_mocks(stamps, output, preset=preset, seed=seed, priors=priors, settings=settings))
+    print(f"Look at {output / 'twin.png'}. `mocks` and `tune` take --mocks {output / 'mocks.yaml'}")
 
 
 def _simulate(

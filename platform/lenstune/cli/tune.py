@@ -43,14 +43,17 @@ def tune(
     space: Annotated[
         str,
         typer.Argument(
-            help="finder, supervised, adda, adamatch, self-ensemble, source-only, any-method, "
-            "accurate, or a YAML file."
+            help="finder, supervised, adapt, adda, adamatch, self-ensemble, source-only, "
+            "any-method, accurate, or a YAML file."
         ),
     ],
     preset: PresetOption = "quick",
     trials: TrialsOption = None,
     experiment: ExperimentOption = None,
     assignments: AssignmentsOption = None,
+    mocks: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The mocks' priors, as fit-mocks writes.")
+    ] = None,
     task: TaskOption = None,
     instrument: InstrumentOption = None,
     bands: BandsOption = None,
@@ -143,13 +146,15 @@ def ensemble(
 
 def print_search(search: "Search") -> None:
     from lenstune.progress import as_text
-    from lenstune.searches.display import verdict_tables
+    from lenstune.searches.display import verdict_table
 
     for trial in search.folder.trials():
         if reason := trial.error or trial.barred_because:
             print(f"{trial.name} {'failed' if trial.error else 'is barred'}: {reason}")
-    print(*map(as_text, verdict_tables(search.outcome.verdicts)), sep="\n")
+    print(as_text(verdict_table(search.outcome.verdicts)))
     print(f"Returned {search.returned()}: {search.folder.best_folder}", *search.remarks, sep="\n")
+    if search.estimate is not None:
+        print(f"Its twin puts its accuracy on the target at {search.estimate:.1%}.")
 
 
 def _search_options(given: dict[str, Any], *spaces: str) -> dict[str, Any]:

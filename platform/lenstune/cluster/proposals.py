@@ -41,7 +41,10 @@ def propose(plan: SearchPlan, earlier: Sequence[Trial]) -> Trial:
     if number < len(plan.first):
         study.enqueue_trial(plan.first[number])
     values = study.ask(ranges).params
-    return Trial(name=name, role="trial", values=values, settings=plan.trial_settings(name, values))
+    settings = plan.trial_settings(name, values)
+    return Trial(
+        name=name, role="trial", after_twin=bool(plan.twins), values=values, settings=settings
+    )
 
 
 def _distribution(span: Range) -> distributions.BaseDistribution:

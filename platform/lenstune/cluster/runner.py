@@ -60,9 +60,12 @@ def run_search(
         with logged(workspace, search) as runs:
             if search.outcome() and kept >= plan.models and not (folds and search.lacks_folds()):
                 return search
-            data = prepared(planned, workspace, ray)
+            data = prepared(planned, workspace, ray, search)
+            if twin := search.twin():
+                log.info(twin.summary())
             with open_stages(search, data, runs, ray) as stages:
                 stages.train_sources()
+                stages.train_on_twin()
                 stages.search_trials(propose)
                 keep_stamps(search, data)
                 members = choose_members([search])
@@ -76,11 +79,14 @@ def run_search(
 
 
 def prepared(
-    planned: PlannedSearch, workspace: WorkspaceLike = None, ray: bool | None = None
+    planned: PlannedSearch,
+    workspace: WorkspaceLike = None,
+    ray: bool | None = None,
+    search: SearchFolder | None = None,
 ) -> TaskData:
     """The search's data, with its stored mocks made."""
     with variable("LENSTUNE_WORKERS", "0") if ray is False else nullcontext():
-        return planned.data(partial(cached_mocks, workspace=Workspace.at(workspace)))
+        return planned.data(partial(cached_mocks, workspace=Workspace.at(workspace)), search)
 
 
 @contextmanager

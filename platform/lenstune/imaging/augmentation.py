@@ -60,6 +60,17 @@ class Augmentation(Settings):
     sharpness: float = Field(default=0.0, ge=0, le=4)
     solarise: float = Field(default=0.0, ge=0, le=1)
 
+    def on_top_of(self, weak: "Augmentation") -> "Augmentation":
+        """As far as `weak` and then this would go, but with the pixels interpolated only once."""
+        values = {name: max(own or 0, getattr(weak, name) or 0) for name, own in self}
+        for name in ("rotation", "shear", "shift"):
+            values[name] = getattr(self, name) + getattr(weak, name)
+        for name in ("psf", "noise", "blur"):
+            values[name] = math.hypot(getattr(self, name), getattr(weak, name))
+        values["rotation"], values["zoom"] = min(values["rotation"], 180), self.zoom * weak.zoom
+        values["shrink"] = (self.shrink or self.zoom) * (weak.shrink or weak.zoom)
+        return self.model_copy(update=values)
+
     def __call__(
         self, pixels: Tensor, rng: np.random.Generator, preprocessing: Preprocessing | None = None
     ) -> Tensor:

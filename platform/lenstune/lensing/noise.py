@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from scipy import ndimage
 
 from lenstune.lensing.kernels.vector_math import compiled, f32, inlined, log
 
@@ -11,6 +12,7 @@ __all__ = [
     "brightest",
     "electrons_for_snr",
     "observe",
+    "observe_correlated",
     "random_words",
     "standard_normals",
 ]
@@ -35,6 +37,22 @@ def observe(
     """
     flat = np.ascontiguousarray(light, np.float32).reshape(-1)
     return _counts(rng.random(3), flat, gain, sky).reshape(light.shape)
+
+
+def observe_correlated(
+    light: np.ndarray, sky: float, rng: np.random.Generator, gain: float, correlation: float
+) -> np.ndarray:
+    """An image with the variance that `observe` gives each pixel, but with its noise smoothed by a
+    Gaussian whose σ is `correlation` pixels, as resampling and stacking leave it."""
+    reach = math.ceil(4 * correlation)
+    line = np.exp(-0.5 * (np.arange(-reach, reach + 1) / correlation) ** 2)
+    line /= np.linalg.norm(line)
+    # Smoothing wraps round, but only within the margin that is then cut off.
+    noise = standard_normals(rng, tuple(side + 2 * reach for side in light.shape))
+    for axis in (0, 1):
+        noise = ndimage.convolve1d(noise, line, axis, mode="wrap")
+    electrons = light * np.float32(gain)
+    return electrons + noise[reach:-reach, reach:-reach] * np.sqrt(electrons.clip(0) + f32(sky))
 
 
 def brightest(light: np.ndarray) -> float:

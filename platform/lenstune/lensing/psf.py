@@ -20,6 +20,7 @@ __all__ = [
     "Blur",
     "airy_kernel",
     "airy_star",
+    "elliptical_moffat_star",
     "fine_size",
     "fineness_for",
     "measure_fwhm",
@@ -98,6 +99,20 @@ def _moffat_stars(
             star[middle - y, middle - x] = star[middle - y, middle + x] = value
             star[middle + y, middle - x] = star[middle + y, middle + x] = value
     return stars
+
+
+def elliptical_moffat_star(
+    fwhm: float, axis_ratio: float, angle: float, reach: int, fineness: int
+) -> np.ndarray:
+    """`moffat_star` with its major axis at `angle`. `fwhm` is the geometric mean of the two."""
+    nodes, weights = _NODES
+    places = np.arange(-reach * fineness, reach * fineness + 1) / fineness + nodes[:, None] / 2
+    x, y = places[None, :, None, :], places[:, None, :, None]
+    cos, sin = math.cos(angle), math.sin(angle)
+    squares = (x * cos + y * sin) ** 2 * axis_ratio + (y * cos - x * sin) ** 2 / axis_ratio
+    values = (1 + squares * (4 * (2 ** (1 / MOFFAT_BETA) - 1) / fwhm**2)) ** -MOFFAT_BETA
+    values *= squares <= reach**2 * axis_ratio
+    return _normalised(np.einsum("a,b,abyx->yx", weights, weights, values)) * f32(fineness**2)
 
 
 def stretched_star(star: np.ndarray, stretch: np.ndarray, reach: int, fineness: int) -> np.ndarray:

@@ -35,14 +35,15 @@ class Adda(Method):
         encoder loss       = −mean log D(M_t(x_t))
 
     The source batch must have the target's class shares, or aligning the features would move
-    ordinary galaxies into the lens class.
+    ordinary galaxies into the lens class. Both domains must have the same view, or the encoder
+    learns to add the source's augmentation to the target.
     """
 
     compares_domains = True
 
     def __init__(self, network: Network, settings: Optimisation, shares: Shares) -> None:
         super().__init__(network, settings, shares)
-        self.source_encoder = deepcopy(network.encoder).requires_grad_(False).eval()
+        self.original = deepcopy(network).requires_grad_(False).eval()
         self.discriminator = nn.Sequential(
             nn.Linear(network.classifier.in_features, HIDDEN),
             nn.ReLU(),
@@ -65,7 +66,7 @@ class Adda(Method):
         follow_schedule(self.encoder_optimiser, self.settings, progress)
         self.network.encoder.train(self.shares.match)
         with torch.no_grad():
-            source_features = self.source_encoder(source.images.weak())
+            source_features = self.original.encoder(source.images.weak())
         target_features = self.network.encoder(target.weak())
 
         discriminator_loss = (
@@ -75,5 +76,9 @@ class Adda(Method):
         descend(self.discriminator_optimiser, discriminator_loss)
 
         encoder_loss = softplus(-self.discriminator(target_features)).mean()
-        descend(self.encoder_optimiser, encoder_loss)
+        if self.settings.target_loss:
+            descend(self.encoder_optimiser, encoder_loss)
         return {"loss": encoder_loss, "discriminator_loss": discriminator_loss}
+
+    def source_network(self) -> Network:
+        return self.original

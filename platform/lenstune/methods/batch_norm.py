@@ -50,6 +50,9 @@ class TargetStatistics(Method):
         _watch(self.network.eval(), target.weak(), move)
         return {}
 
+    def source_network(self) -> Network:
+        return self.original
+
 
 class _Moments(nn.Module):
     """The mean and variance of each channel, over all that it has been shown."""

@@ -9,29 +9,46 @@ from typing import Any, ClassVar, Literal
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator
 from torch import Tensor, nn
+from torch.func import functional_call
 from torch.optim import Optimizer
 
 from lenstune.networks.network import Network
 from lenstune.settings import Settings
 
-__all__ = ["LabelledBatch", "Losses", "Method", "Optimisation", "Shares", "Views", "descend"]
+__all__ = [
+    "LabelledBatch",
+    "Losses",
+    "Method",
+    "Optimisation",
+    "Shares",
+    "Views",
+    "descend",
+    "leaving_statistics",
+]
 
 Losses = dict[str, Tensor]
 
 
 class Optimisation(Settings):
-    """The defaults are those of each method's paper. `options` are for a user's own method."""
+    """The defaults are those of each method's paper. `options` are for a user's own method.
+
+    Without `target_loss` a method takes the same steps on the same views, but learns only from the
+    source. That is its control.
+    """
 
     optimiser: Literal["adam", "muon"] = "adam"
     learning_rate: PositiveFloat = 1e-3
     weight_decay: NonNegativeFloat = 5e-5
     schedule: Literal["one-cycle", "constant"] = "one-cycle"
+    target_loss: bool = True
     discriminator_learning_rate: PositiveFloat = 1e-4
     relative_threshold: float = Field(default=0.9, ge=0, le=1)
     confidence_threshold: float = Field(default=0.968, ge=0, lt=1)
     teacher_decay: float = Field(default=0.999, ge=0, lt=1)
     consistency_weight: NonNegativeFloat = 3.0
     balance_weight: NonNegativeFloat = 0.005
+    shared_statistics: bool = True
+    distance_weight: NonNegativeFloat = 0.3
     options: dict[str, bool | int | float | str] = Field(default_factory=dict)
 
     @field_validator("options")
@@ -84,7 +101,8 @@ class Method(ABC):
 
     A method that `adapts` starts from a source model and gets target images, `target_ratio` for
     each source image. One that `compares_domains` gets source batches with the target's class
-    shares. Attributes that are modules or optimisers are saved with each checkpoint.
+    shares and weak view. Attributes that are modules, optimisers or tensors are saved with each
+    checkpoint.
     """
 
     adapts: ClassVar[bool] = True
@@ -103,15 +121,30 @@ class Method(ABC):
     def delivered_network(self) -> Network:
         return self.network
 
+    def source_network(self) -> Network:
+        """The one for source stamps, where the delivered one has been made to suit the target."""
+        return self.delivered_network()
+
     def state_dict(self) -> dict[str, Any]:
-        return {name: part.state_dict() for name, part in self._parts().items()}
+        parts = self._parts().items()
+        return {k: part if isinstance(part, Tensor) else part.state_dict() for k, part in parts}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         for name, part in self._parts().items():
-            part.load_state_dict(state[name])
+            if isinstance(part, Tensor):
+                part.detach().copy_(state[name])
+            else:
+                part.load_state_dict(state[name])
 
-    def _parts(self) -> dict[str, nn.Module | Optimizer]:
-        return {k: v for k, v in vars(self).items() if isinstance(v, nn.Module | Optimizer)}
+    def _parts(self) -> dict[str, nn.Module | Optimizer | Tensor]:
+        kinds = nn.Module, Optimizer, Tensor
+        return {name: part for name, part in vars(self).items() if isinstance(part, kinds)}
+
+
+def leaving_statistics(module: nn.Module, images: Tensor) -> Tensor:
+    """A forward pass that does not move the running statistics of batch norm."""
+    buffers = {name: buffer.clone() for name, buffer in module.named_buffers()}
+    return functional_call(module, buffers, images)
 
 
 def descend(optimiser: Optimizer, loss: Tensor) -> None:

@@ -1,7 +1,6 @@
 """The optimisers and their schedule."""
 
 import math
-from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -9,6 +8,7 @@ from torch import Tensor, nn
 from torch.optim import Adam, Optimizer
 
 from lenstune.methods.method import Method, Optimisation, Shares, descend
+from lenstune.networks.dihedral import GroupConvolution
 from lenstune.networks.network import Network
 
 __all__ = ["Muon", "SingleOptimiserMethod", "follow_schedule", "optimiser_for"]
@@ -21,7 +21,7 @@ _QUINTIC = (3.4445, -4.7750, 2.0315)
 
 def optimiser_for(network: nn.Module, settings: Optimisation) -> Optimizer:
     if settings.optimiser == "muon":
-        return Muon(network.parameters(), settings.learning_rate, settings.weight_decay)
+        return Muon(network, settings.learning_rate, settings.weight_decay)
     return Adam(
         network.parameters(), settings.learning_rate, weight_decay=settings.weight_decay, fused=True
     )
@@ -58,13 +58,16 @@ class Muon(Adam):
     Each update is scaled to Adam's usual size, so one learning rate serves both. Weight decay is
     decoupled, as in AdamW. torch's own Muon takes only matrices, and works in bfloat16, which most
     CPUs emulate slowly.
-
-    Group convolutions keep their weights as flat vectors, and so get Adam.
     """
 
-    def __init__(self, parameters: Iterable[Tensor], rate: float, weight_decay: float) -> None:
-        parameters = list(parameters)
-        groups = [{"params": [p for p in parameters if (p.ndim > 2) == kind]} for kind in (0, 1)]
+    def __init__(self, network: nn.Module, rate: float, weight_decay: float) -> None:
+        # Each filter bank is a matrix with a row for each output. A group convolution's is flat.
+        rows: dict[Tensor, int] = {p: len(p) for p in network.parameters() if p.ndim > 2}
+        rows |= {m.weight: m.fields for m in network.modules() if isinstance(m, GroupConvolution)}
+        groups: list[dict[str, Any]] = [
+            {"params": [p for p in network.parameters() if p not in rows]},
+            {"params": list(rows), "rows": list(rows.values())},
+        ]
         super().__init__(
             groups, rate, weight_decay=weight_decay, fused=True, decoupled_weight_decay=True
         )
@@ -72,7 +75,7 @@ class Muon(Adam):
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
         group = self.param_groups[1]
-        for filters in group["params"]:
+        for filters, rows in zip(group["params"], group["rows"], strict=True):
             if filters.grad is None:
                 continue
             gradient, filters.grad = filters.grad, None  # So Adam passes over it.
@@ -80,7 +83,7 @@ class Muon(Adam):
             if not state:
                 state.update(step=torch.zeros(()), momentum=torch.zeros_like(filters))
             momentum = state["momentum"].lerp_(gradient, 1 - MOMENTUM)
-            update = orthogonalised(gradient.lerp(momentum, MOMENTUM).flatten(1))
+            update = orthogonalised(gradient.lerp(momentum, MOMENTUM).reshape(rows, -1))
             filters.mul_(1 - group["lr"] * group["weight_decay"])
             size = 0.2 * math.sqrt(max(update.shape))
             filters.add_(update.reshape(filters.shape), alpha=-group["lr"] * size)

@@ -22,8 +22,10 @@ __all__ = [
     "MockOrder",
     "Mocks",
     "cache_name",
+    "changed_priors",
     "cost",
     "made_by",
+    "read_priors_file",
     "with_changes",
 ]
 
@@ -68,11 +70,32 @@ def with_changes[Recipe: Settings](
     settings: Mapping[str, Any] | None,
 ) -> Recipe:
     """The recipe changed by a YAML file of `priors`, then by `options`, then by `settings`."""
-    from_file = {} if priors is None else read_yaml(locate(priors))
-    if not isinstance(from_file, dict):
-        raise UserError(f"{priors} must hold settings, such as `halo: {{shear: [0, 0.1]}}`.")
     given = {key: value for key, value in options.items() if value is not None}
     # All at once, because a range may be valid only together with another's new value.
-    changes = flatten(from_file) | given | flatten(settings or {})
+    changes = read_priors_file(priors) | given | flatten(settings or {})
     origins = [str(priors)] * bool(priors) + ["--set"] * bool(settings)
-    return recipe.changed(changes, " or ".join(origins) or "The options")
+    return changed_priors(recipe, changes, " or ".join(origins) or "The options")
+
+
+def read_priors_file(path: str | Path | None) -> dict[str, Any]:
+    values = {} if path is None else read_yaml(locate(path))
+    if not isinstance(values, dict):
+        raise UserError(f"{path} must hold settings, such as `halo: {{shear: [0, 0.1]}}`.")
+    return flatten(values)
+
+
+def changed_priors[Recipe: Settings](
+    recipe: Recipe, changes: Mapping[str, Any], origin: str
+) -> Recipe:
+    """As `recipe.changed`, where KEY.low and KEY.high are the ends of the range KEY."""
+    changes, before = flatten(changes), flatten(recipe.model_dump())
+    for key in list(changes):
+        prior, _, end = key.rpartition(".")
+        if end in ("low", "high") and prior in before:
+            if not isinstance(before[prior], tuple):
+                raise UserError(f"{origin}: {prior} is not a range, so it has no {end} end.")
+            given = changes.get(prior, before[prior])
+            values = list(given) if isinstance(given, list | tuple) else [given, given]
+            values[0 if end == "low" else -1] = changes.pop(key)
+            changes[prior] = values
+    return recipe.changed(changes, origin)

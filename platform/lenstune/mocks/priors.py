@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from enum import IntEnum
+from itertools import pairwise
 from typing import Annotated, Any
 
 import numpy as np
@@ -19,12 +20,14 @@ __all__ = [
     "Fractions",
     "NonNegativeRange",
     "PositiveRange",
+    "Quantiles",
     "Range",
     "SersicIndices",
     "Shears",
     "Stream",
     "draw_blobs",
     "log_uniform",
+    "quantile",
     "ragged",
     "random_stream",
     "splits",
@@ -47,6 +50,18 @@ def _ordered(ends: tuple[float, float]) -> tuple[float, float]:
     return ends
 
 
+def _rising(values: tuple[float, ...]) -> tuple[float, ...]:
+    if len(values) < 2:
+        raise ValueError("give a number, a range, or a list of quantiles")
+    for ends in pairwise(values):
+        _ordered(ends)
+    return values
+
+
+# Evenly spaced quantiles, from the least value to the greatest. Two are the ends of a range.
+type Quantiles = Annotated[
+    tuple[Annotated[float, Field(gt=0)], ...], BeforeValidator(_pair), AfterValidator(_rising)
+]
 type Range[T] = Annotated[tuple[T, T], BeforeValidator(_pair), AfterValidator(_ordered)]
 type PositiveRange = Range[Annotated[float, Field(gt=0)]]
 type NonNegativeRange = Range[Annotated[float, Field(ge=0)]]
@@ -72,6 +87,7 @@ class Stream(IntEnum):
     SURVEY_HOSTS = 8
     SURVEY_TILES = 9
     SURVEY_LENSES = 10
+    WIDE_PRIORS = 11
 
 
 def random_stream(seed: int, stream: Stream, index: int) -> np.random.Generator:
@@ -82,6 +98,12 @@ def random_stream(seed: int, stream: Stream, index: int) -> np.random.Generator:
 
 def uniform(rng: np.random.Generator, ends: tuple[float, float]) -> float:
     return ends[0] + (ends[1] - ends[0]) * rng.random()
+
+
+def quantile(values: tuple[float, ...], share: float) -> float:
+    """The value below which that `share` of the draws from these `Quantiles` lie."""
+    step = min(int(place := share * (len(values) - 1)), len(values) - 2)
+    return values[step] + (values[step + 1] - values[step]) * (place - step)
 
 
 def log_uniform(rng: np.random.Generator, ends: tuple[float, float]) -> float:

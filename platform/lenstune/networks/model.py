@@ -65,6 +65,7 @@ class Model:
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(seed)
             network = build(len(card.grid.bands), len(card.classes), card.width)
+        network.bands = len(card.grid.bands)
         return cls(card, network.to(default_device(), memory_format=torch.channels_last))  # type: ignore[call-overload]
 
     @classmethod

@@ -9,10 +9,12 @@ class Network(nn.Module):
     """Adaptation methods work on the features between the two parts.
 
     `orientations` are those of `orient`'s eight that the network can tell apart: one from each set
-    that its symmetry makes equal. A mean over them is the mean over all eight.
+    that its symmetry makes equal. A mean over them is the mean over all eight. Its model
+    sets `bands`.
     """
 
     orientations: tuple[int, ...] = tuple(range(8))
+    bands = 1
 
     def __init__(self, encoder: nn.Module, features: int, classes: int) -> None:
         super().__init__()

@@ -40,6 +40,8 @@ def refuse_unfair(searches: Mapping[str, PlannedSearch]) -> None:
     baseline = searches[BASELINE]
     for name, search in searches.items():
         plan = search.plan
+        if plan.twins:
+            raise UserError(f"{name} trains on a twin, and is no one method. Run it with `tune`.")
         for what in ("sources", "mocks", "data", "seed", "task"):
             if getattr(plan, what) != getattr(baseline.plan, what):
                 raise UserError(f"{name} and {BASELINE} differ in {what}. Change both with --set.")

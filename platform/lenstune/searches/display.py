@@ -1,8 +1,10 @@
 """A search's trials and test figures, as tables for people and as data frames."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from time import monotonic
 from typing import Any
 
@@ -17,7 +19,7 @@ from lenstune.searches.folder import SearchFolder
 from lenstune.searches.records import HeldOutFigures, Trial
 from lenstune.searches.summary import method_title
 
-__all__ = ["leaderboard", "results_table", "trial_table", "verdict_tables"]
+__all__ = ["leaderboard", "results_table", "trial_table", "verdict_table"]
 
 LOG_INTERVAL = 45
 MAX_ROWS, MAX_KEYS = 24, 6
@@ -52,7 +54,7 @@ def trial_table(search: SearchFolder) -> Iterator[Callable[[Trial], None]]:
 
 def _trials(search: SearchFolder, trials: Sequence[Trial], minutes: float) -> Table:
     plan, ended = search.card.plan, sum(trial.state != "running" for trial in trials)
-    total = plan.trials + len(plan.sources) + sum(trial.role == "fold" for trial in trials)
+    total = plan.models + sum(trial.role == "fold" for trial in trials)
     keys = list(plan.search)[:MAX_KEYS]
     table = titled_table(
         f"{search.card.name}: {ended} of {total} done, {minutes:.1f} min",
@@ -73,17 +75,23 @@ def _trials(search: SearchFolder, trials: Sequence[Trial], minutes: float) -> Ta
     return table
 
 
-def verdict_tables(verdicts: Sequence[HeldOutFigures]) -> Iterator[Table]:
-    for name in dict.fromkeys(verdict.test_set for verdict in verdicts):
-        rows = [verdict for verdict in verdicts if verdict.test_set == name]
-        hosts = f" on {rows[0].hosts:,} galaxies" if rows[0].hosts else ""
-        title = f"Test split, {name}: {rows[0].stamps:,} stamps{hosts}, with 95% intervals"
-        keys = dict.fromkeys(key for row in rows for key in row.figures)
-        table = titled_table(title, ["model", "trial", *(_HEADINGS.get(k, k) for k in keys)])
-        for row in rows:
-            cells = (str(Estimate(*row.figures[k])) if k in row.figures else "" for k in keys)
-            table.add_row(row.model, row.trial, *cells)
-        yield table
+def verdict_table(verdicts: Sequence[HeldOutFigures]) -> Table:
+    """A row for each model: all its figures on the first test set, and one on each other."""
+    first, rows = verdicts[0], defaultdict[tuple[str, str], dict[str, str]](dict)
+    for verdict in verdicts:
+        for place, (key, figure) in enumerate(verdict.figures.items()):
+            heading, cells = _HEADINGS.get(key, key), rows[verdict.model, verdict.trial]
+            if verdict.test_set == first.test_set:
+                cells[heading] = str(Estimate(*figure))
+            elif place == 0:
+                cells[f"{verdict.test_set}: {heading}"] = f"{figure[0]:.3f}"
+    hosts = f" on {first.hosts:,} galaxies" if first.hosts else ""
+    title = f"Test split, {first.test_set}: {first.stamps:,} stamps{hosts}, with 95% intervals"
+    headings = sorted(dict.fromkeys(chain(*rows.values())), key=lambda heading: ":" in heading)
+    table = titled_table(title, ["model", "trial", *headings])
+    for names, cells in rows.items():
+        table.add_row(*names, *(cells.get(heading, "") for heading in headings))
+    return table
 
 
 def leaderboard(search: SearchFolder) -> DataFrame:

@@ -15,10 +15,12 @@ from lenstune.errors import UserError, suggestion
 from lenstune.metrics.label_free import agreement
 from lenstune.searches.records import SOURCE_PREFIX, SearchCard, SearchResult, Trial
 from lenstune.storage.locks import locked
-from lenstune.storage.outputs import staged_file, write_text
-from lenstune.storage.places import on_disk
+from lenstune.storage.outputs import discard_folder, staged_file, write_text
+from lenstune.storage.places import on_disk, remove
 from lenstune.storage.workspace import Workspace
 from lenstune.training.problem import TIE_BREAK
+from lenstune.twin import card as twins
+from lenstune.twin.card import TwinCard
 
 __all__ = ["SearchFolder"]
 
@@ -96,13 +98,15 @@ class SearchFolder:
                 )
             # Until a trial has begun there is nothing to resume, and the settings may change.
             if lines or not (stored or self.trials()):
+                if self.twin_folder.is_dir():
+                    remove(discard_folder(self.twin_folder, twins.CARD))
                 write_text(self.path / CARD, card.as_json())
             yield
 
     def trials(self) -> list[Trial]:
-        """Source models first, then trials in the order of their numbers."""
+        """Source models first, then their twins, then trials in the order of their numbers."""
         trials = [Trial.read(path) for path in self.path.glob(f"trials/*/{TRIAL}")]
-        return sorted(trials, key=lambda t: (t.role != "source", len(t.name), t.name))
+        return sorted(trials, key=lambda t: (_stage(t), len(t.name), t.name))
 
     def sources(self) -> list[Trial]:
         """In the order of the plan, which is that of the ensemble that they came from."""
@@ -110,12 +114,23 @@ class SearchFolder:
         names = (SOURCE_PREFIX + name for name in self.card.plan.sources)
         return [known[name] for name in names if name in known]
 
+    def twin(self) -> TwinCard | None:
+        """The mocks that were fitted to its target, if any were."""
+        card = self.twin_folder / twins.CARD
+        return TwinCard.read(card) if card.is_file() else None
+
+    @property
+    def label_free(self) -> bool:
+        """Whether `selection` is the objective. Mock arcs, or a twin that matches, are better."""
+        plan, twin = self.card.plan, self.twin()
+        return plan.has_target and not plan.finds_lenses and not (twin and twin.matches)
+
     def objectives(self) -> dict[str, float]:
         """Of each finished model, from 0 to 1."""
         ends = {trial.name: trial.curve[-1] for trial in self.trials() if trial.finished}
         objectives = {name: end.figures["objective"] for name, end in ends.items()}
         voters = [name for name, end in ends.items() if end.barred_because is None]
-        if self.card.plan.selection == "agreement" and self.card.plan.label_free and voters:
+        if self.card.plan.selection == "agreement" and self.label_free and voters:
             agreed = agreement([self.target_predictions(name) for name in voters])
             objectives |= dict(zip(voters, agreed.tolist(), strict=True))
         return objectives
@@ -130,10 +145,17 @@ class SearchFolder:
         ranked = self.ranked()
         return [trial for trial in ranked if not trial.barred_because] or ranked
 
-    def best_from(self, start: str | None = None) -> Trial | None:
+    def best_from(self, source: str | None = None) -> Trial | None:
         """The best trial from one source model or from any, even if it was pruned or is barred."""
-        trials = (trial for trial in self._best_first() if trial.role == "trial")
-        return next((trial for trial in trials if start in (None, trial.start)), None)
+        return next(iter(self.best_of_each_method(source)), None)
+
+    def best_of_each_method(self, source: str | None = None) -> list[Trial]:
+        """Likewise, best first."""
+        best: dict[str, Trial] = {}
+        for trial in self._best_first():
+            if trial.role == "trial" and source in (None, trial.source):
+                best.setdefault(trial.settings.method, trial)
+        return list(best.values())
 
     def record(self, trial: Trial) -> None:
         write_text(self.trial_folder(trial.name) / TRIAL, trial.as_json())
@@ -163,6 +185,10 @@ class SearchFolder:
     def start_folder(self) -> Path:
         """The ensemble that the search started from, if there was one."""
         return self.path / "start"
+
+    @property
+    def twin_folder(self) -> Path:
+        return self.path / "twin"
 
     @property
     def result_folder(self) -> Path:
@@ -201,10 +227,14 @@ class SearchFolder:
     def _best_first(self) -> list[Trial]:
         objectives = self.objectives()
 
-        def place(trial: Trial) -> tuple[bool, bool, float, bool, float]:
+        def place(trial: Trial) -> tuple[bool, bool, float, int, float]:
             unfit = bool(trial.barred_because), trial.state == "pruned"
-            # An adapted model must beat its source model, and not merely tie.
-            tied = trial.role != "source", trial.curve[-1].figures.get(TIE_BREAK, 0)
+            # An adapted model must beat the one that it started from, and not merely tie.
+            tied = _stage(trial), trial.curve[-1].figures.get(TIE_BREAK, 0)
             return *unfit, -objectives[trial.name], *tied
 
         return sorted((trial for trial in self.trials() if trial.finished), key=place)
+
+
+def _stage(trial: Trial) -> int:
+    return {"source": 0, "twin": 1}.get(trial.role, 2)

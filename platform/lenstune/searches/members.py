@@ -104,7 +104,7 @@ def _best_of_each_line(search: SearchFolder) -> list[str]:
     """For each source model, the best of it and the trials that went on from it."""
     ranked = search.ranked()
     return [
-        next(trial.name for trial in ranked if source.name in (trial.name, trial.start))
+        next(trial.name for trial in ranked if trial.source == source.name)
         for source in search.sources()
     ]
 
@@ -156,6 +156,7 @@ def _references(
         samples: dict[Path, list[int]] = defaultdict(list)
         for place, trial in own.items():
             adapted = trial.role != "source" and method_class(trial.settings.method).adapts
+            adapted |= trial.settings.train_on == "twin"
             at_source = search.card.plan.has_target and not adapted
             samples[search.stamps_folder("source" if at_source else "train")].append(place)
         for folder, at_home in samples.items():

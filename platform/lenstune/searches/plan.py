@@ -59,6 +59,7 @@ class SearchPlan(Budget):
 
     `inputs` holds the fingerprints of the user's stamp sets and the simulator's version, as figures
     from other pixels cannot be ranked together. `first` has the values of the first trials.
+    If there are `twins`, each source model goes on with those on the twin, and trials start there.
     """
 
     task: str
@@ -68,22 +69,18 @@ class SearchPlan(Budget):
     mocks: dict[str, Any]
     inputs: dict[str, tuple[str, ...]]
     sources: dict[str, TrainingSettings]
+    twins: dict[str, TrainingSettings] = Field(default_factory=dict)
     bases: dict[str, TrainingSettings]
     search: dict[str, Range]
     first: tuple[dict[str, Value], ...]
 
     @property
     def models(self) -> int:
-        return self.trials + len(self.sources)
+        return self.trials + len(self.sources) + len(self.twins)
 
     @property
     def finds_lenses(self) -> bool:
         return task_class(self.task).finds_lenses
-
-    @property
-    def label_free(self) -> bool:
-        """Whether `selection` is the objective. A finder has a better one, from mock arcs."""
-        return self.has_target and not self.finds_lenses
 
     @property
     def mock_seeds(self) -> dict[str, int]:

@@ -60,6 +60,7 @@ class PlannedSearch:
         if inputs.source is not None:
             kind = kind.on_own_stamps()
             name = kind.name
+        inputs = replace(inputs, target_hosts=kind.finds_lenses and loaded.twin is not None)
         if models:
             models.check(task=kind.name)
         settings = models.settings() if models else {}
@@ -71,12 +72,19 @@ class PlannedSearch:
 
         simulator = {"simulator": (f"version {SIMULATOR_VERSION}",)} if made.recipe else {}
         plan = request.plan(made, inputs.fingerprints() | simulator)
-        made.check_training([*plan.sources.values(), *plan.bases.values()], plan.search)
+        made.check_training(
+            [*plan.sources.values(), *plan.twins.values(), *plan.bases.values()], plan.search
+        )
         for base in plan.bases.values():
             builder(base.network)
             if base.imagenet and not start:
                 read_imagenet(base.imagenet)
-        return cls(plan, made, start, made.assumptions(plan.data) + inputs.notes())
+        notes = made.assumptions(plan.data) + inputs.notes()
+        if request.uses_twin and not plan.twins:
+            notes.append(
+                "There are no mocks to fit to the target, so only the methods are searched."
+            )
+        return cls(plan, made, start, notes)
 
     def card(self, name: str, plan: SearchPlan | None = None) -> SearchCard:
         inputs = self.task.inputs
@@ -99,8 +107,12 @@ class PlannedSearch:
             ),
         )
 
-    def data(self, cache: MockCache) -> TaskData:
-        return self.task.data(self.plan, cache)
+    def data(self, cache: MockCache, search: SearchFolder | None = None) -> TaskData:
+        """With the twin, if the plan has one and there is a `search` to keep it."""
+        data = self.task.data(self.plan, cache)
+        if self.plan.twins and search:
+            return self.task.with_twin(data, self.plan, cache, search.twin_folder)
+        return data
 
     def announcement(self, name: str) -> str:
         grid = self.task.grid
@@ -114,7 +126,7 @@ class PlannedSearch:
 def trainings(plan: SearchPlan) -> list[float]:
     """Roughly the seconds that each of its models takes one core."""
     sources = [] if "start" in plan.inputs else plan.sources.values()
-    settings = [*sources, *[next(iter(plan.bases.values()))] * plan.trials]
+    settings = [*sources, *plan.twins.values(), *[next(iter(plan.bases.values()))] * plan.trials]
     return [_SECONDS_PER_STAMP * each.steps * each.batch_size for each in settings]
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from lenstune.errors import UserError, suggestion
 from lenstune.imaging.composite import has_colour
+from lenstune.mocks.orders import changed_priors
 from lenstune.searches.plan import NO_SOURCE, Budget, SearchPlan, budget_of
 from lenstune.searches.space import Range, Space, Value
 from lenstune.settings import Preset, Settings, flatten
@@ -18,12 +19,14 @@ __all__ = ["SHAPE_OF_MODEL", "SearchRequest"]
 
 # An adapted model has its source model's.
 SHAPE_OF_MODEL = ("network", "width", "preprocessing", "imagenet")
-_TRAINING_KEYS = set(TrainingSettings.model_fields) - {"method", "seed"}
+_TRAINING_KEYS = set(TrainingSettings.model_fields) - {"method", "seed", "mocks"}
+_SHAPE_OF_STAMPS = ("grid", "size", "pixel_scale", "instrument", "domain", "target")
+_ON_SOURCE = Range(choices=("source",))
 # What changes when a source model goes on to be adapted.
 _ADAM = {"optimiser": "adam", "learning_rate": 1e-5, "weight_decay": 5e-5, "schedule": "constant"}
 _ADAPTING: dict[Preset, dict[str, Any]] = {
     "smoke": {"steps": 6},
-    "quick": {"steps": 100, "batch_size": 64, "evaluations": 2},
+    "quick": {"steps": 500, "batch_size": 64, "evaluations": 2},
     "paper": {"steps": 15_000, "batch_size": 100},
 }
 
@@ -48,7 +51,12 @@ class SearchRequest:
     @property
     def adapts(self) -> bool:
         """Whether there is a target. Supervised training from sources is the baseline for that."""
-        return bool(self.space.sources) or any(method_class(m).adapts for m in self._methods)
+        methods_adapt = any(method_class(method).adapts for method in self._methods)
+        return bool(self.space.sources) or self.uses_twin or methods_adapt
+
+    @property
+    def uses_twin(self) -> bool:
+        return self.space.twin is not None
 
     @property
     def _continues(self) -> bool:
@@ -75,7 +83,7 @@ class SearchRequest:
             if own := _under("mocks", values):
                 changes |= own
                 origins.append(f"{origin}: mocks")
-        return recipe.changed(changes, " or ".join(origins) or "mocks")
+        return changed_priors(recipe, changes, " or ".join(origins) or "mocks")
 
     def plan(self, task: Task, inputs: Mapping[str, tuple[str, ...]]) -> SearchPlan:
         plan = self._plan(task, inputs)
@@ -93,15 +101,20 @@ class SearchRequest:
             budget = budget.changed(_among(Budget.model_fields, values), origin)
 
         defaults = task.defaults(self.preset)
-        method, sources = {"method": self.space.method}, {}
+        method, sources, twins = {"method": self.space.method}, {}, {}
         if self._continues:
             sources = self._sources(defaults.changed({"seed": budget.seed}))
+            if self.uses_twin and task.has_twin:
+                twins = {name: self._twin(each, defaults, budget) for name, each in sources.items()}
             adapting = _ADAM | _ADAPTING[self.preset] | method | {"curriculum": 1}
-            bases = {name: self._fixed(each.changed(adapting)) for name, each in sources.items()}
+            starts = (twins or sources).items()
+            bases = {name: self._fixed(each.changed(adapting)) for name, each in starts}
         else:
             bases = {NO_SOURCE: self._fixed(defaults.changed(method))}
 
         search = self._ranges(next(iter(bases.values())), task)
+        fixed = [*sources.values(), *bases.values()]
+        self._check_labelled_stamps(task, fixed, search, has_twin=bool(twins))
         firsts = self.space.first
         first = tuple(
             ({"source": name} if sources else {}) | self._first(given, base, search)
@@ -119,6 +132,7 @@ class SearchRequest:
             mocks=task.recipe.model_dump(mode="json") if task.recipe else {},
             inputs=dict(inputs),
             sources=sources,
+            twins=twins,
             bases=bases,
             search=search,
             first=tuple(each for n, each in enumerate(first) if each not in first[:n]),
@@ -127,22 +141,35 @@ class SearchRequest:
     def _layers(self) -> list[tuple[str, dict[str, Any]]]:
         """The changes with their origins, weakest first."""
         known = {*_TRAINING_KEYS, *Budget.model_fields, "mocks", *["source"] * self._continues}
+        known |= {"twin"} if self.uses_twin else set()
+        preset = dict(self.space.presets.get(self.preset, {}))
+        if self._continues:
+            preset.pop("sources", None)
         return [
             (origin, _checked(values, known, origin))
             for origin, values in (
                 (f"{self.origin}: settings", self.space.settings),
-                (f"{self.origin}: presets.{self.preset}", self.space.presets.get(self.preset, {})),
+                (f"{self.origin}: presets.{self.preset}", preset),
                 ("--set", self.changes),
             )
         ]
 
     def _sources(self, defaults: TrainingSettings) -> dict[str, TrainingSettings]:
         if not self.starts:
-            named = self.space.sources or {"plain": {}}
+            named = self._named_sources()
             return {name: self._source(name, defaults, own) for name, own in named.items()}
         if fixed := _among({"source", *SHAPE_OF_MODEL}, flatten(self.changes)):
             raise UserError(f"--set {min(fixed)}: the models of --start are trained already.")
         return dict(self.starts)
+
+    def _named_sources(self) -> dict[str, dict[str, Any]]:
+        """The space's own, and each that its preset adds unless `--set` overrules that one."""
+        given = {key.removeprefix("source.") for key in flatten(self.changes)}
+        more = self.space.presets.get(self.preset, {}).get("sources", {})
+        if not (isinstance(more, dict) and all(isinstance(own, dict) for own in more.values())):
+            raise UserError(f"{self.origin}: presets.{self.preset}.sources: give each its keys.")
+        added = {name: own for name, own in more.items() if given.isdisjoint(flatten(own))}
+        return (self.space.sources or {"plain": {}}) | added
 
     def _source(
         self, name: str, settings: TrainingSettings, own: Mapping[str, Any]
@@ -157,7 +184,44 @@ class SearchRequest:
         for key in flatten(self.changes):
             if key.removeprefix("source.") in flatten(own):
                 raise UserError(f"--set {key}: {origin} sets that. Edit the space.")
-        return settings.changed(_checked(own, _TRAINING_KEYS, origin), origin)
+        return settings.changed(_checked(own, {*_TRAINING_KEYS, "mocks"}, origin), origin)
+
+    def _twin(
+        self, source: TrainingSettings, defaults: TrainingSettings, budget: Budget
+    ) -> TrainingSettings:
+        """The task's usual training, on the twin, of a network that has the source's shape."""
+        shape = source.model_dump(include=set(SHAPE_OF_MODEL))
+        settings = defaults.changed(shape | {"train_on": "twin", "curriculum": 1})
+        own = [(origin, _under("twin", values)) for origin, values in self._layers()]
+        for origin, values in [(f"{self.origin}: twin", self.space.twin or {}), *own]:
+            keys = _TRAINING_KEYS - {*SHAPE_OF_MODEL, "train_on"}
+            settings = settings.changed(_checked(values, keys, origin), origin)
+        # Not the source's seed, which would give it the same random numbers again.
+        return settings.changed({"seed": budget.seed + 2**32})
+
+    def _check_labelled_stamps(
+        self,
+        task: Task,
+        fixed: list[TrainingSettings],
+        search: Mapping[str, Range],
+        has_twin: bool,
+    ) -> None:
+        """Each searched prior must be possible at its ends, with the others as they are fixed."""
+        asks = [each.train_on for each in fixed] + list(search.get("train_on", _ON_SOURCE).choices)
+        if "twin" in asks and not has_twin:
+            raise UserError("train_on: there is a twin only in a space with `twin`, and for mocks.")
+        changes = [each.mocks for each in fixed if each.mocks]
+        for key, span in _under("mocks", search).items():
+            changes += [{key: value} for value in span.choices or (span.low, span.high)]
+        for each in changes:
+            if task.recipe is None:
+                raise UserError(f"{self.origin}: it varies the mocks, and this search makes none.")
+            if shaping := _among(_SHAPE_OF_STAMPS, flatten(each)):
+                raise UserError(
+                    f"{self.origin}: mocks.{min(shaping)} cannot differ between the models of a "
+                    "search, as the same stamps judge them all. Give it in settings."
+                )
+            changed_priors(task.recipe, each, f"{self.origin}: mocks")
 
     def _fixed(self, settings: TrainingSettings) -> TrainingSettings:
         keys = _TRAINING_KEYS - set(SHAPE_OF_MODEL if self._continues else ())
@@ -168,14 +232,15 @@ class SearchRequest:
     def _ranges(self, base: TrainingSettings, task: Task) -> dict[str, Range]:
         """The space's ranges, in the types of their settings. `--set` on one fixes its value."""
         origin, ranges = f"{self.origin}: search", {}
-        _checked(dict.fromkeys(self.space.search), {*_TRAINING_KEYS, "method"}, origin)
+        _checked(dict.fromkeys(self.space.search), {*_TRAINING_KEYS, "method", "mocks"}, origin)
         (_, always), *fixing = self._layers()
         for key, span in self.space.search.items():
             if self._continues and _among(SHAPE_OF_MODEL, {key: span}):
                 if self.starts:
                     continue
                 raise UserError(f"{origin}: {key} belongs to the source model. Vary it in sources.")
-            if key in always:
+            # A prior that is fixed too is searched for training, and keeps that value for judging.
+            if key in always and not key.startswith("mocks."):
                 raise UserError(
                     f"{origin}: {key} is also given a fixed value. Keep one of the two."
                 )
@@ -211,7 +276,7 @@ class SearchRequest:
 
 def _typed(base: TrainingSettings, key: str, value: Any, origin: str) -> Value:
     """`value` as its setting would hold it. YAML reads 1e-5 as text, and 1 as an integer."""
-    if key.startswith("options.") and isinstance(value, str):
+    if key.startswith(("options.", "mocks.")) and isinstance(value, str):
         with suppress(ValueError):
             value = float(value)
     return flatten(base.changed({key: value}, origin).model_dump())[key]
@@ -222,7 +287,7 @@ def _checked(values: Mapping[str, Any], known: set[str], origin: str) -> dict[st
     for key in flat:
         if (head := key.split(".")[0]) not in known:
             raise UserError(f"{origin}: unknown key {head}. {suggestion(head, known)}")
-        if key in ("mocks", "source"):
+        if key in ("mocks", "source", "twin"):
             raise UserError(f"{origin}: {key} is a group. Name one of its keys, as {key}.KEY.")
     return flat
 

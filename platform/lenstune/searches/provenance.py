@@ -104,7 +104,7 @@ def _training(model: Origin) -> str:
     return (
         f"{model['trial']} of {model['search']}: {settings['method']}, {settings['network']}, "
         f"{steps:,} steps, seed {settings['seed']}"
-    )
+    ) + ", on the target's twin" * (settings.get("train_on") == "twin")
 
 
 def _search(name: str, identity: str, data: Origin, workspace: Workspace) -> Iterator[str]:

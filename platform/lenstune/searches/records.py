@@ -13,6 +13,7 @@ from lenstune.training.settings import TrainingSettings
 
 __all__ = [
     "SOURCE_PREFIX",
+    "TWIN_PREFIX",
     "GivenSet",
     "HeldOutFigures",
     "Point",
@@ -21,7 +22,7 @@ __all__ = [
     "Trial",
 ]
 
-SOURCE_PREFIX = "source-"
+SOURCE_PREFIX, TWIN_PREFIX = "source-", "twin-"
 
 
 class GivenSet(Settings):
@@ -87,13 +88,15 @@ class Trial(Card):
     """`values` are the ones that the search chose, and `settings` all that training used.
 
     A `baseline` belongs to a comparison. It may rest on target labels, and is never chosen. Nor
-    is a `fold`, which is another trial again, without the hosts in that fold.
+    is a `fold`, which is another trial again, without the hosts in that fold. A `twin` is a source
+    model that went on to learn from the target's twin, and a trial `after_twin` adapts that.
     """
 
     KIND: ClassVar[str] = "a trial"
 
     name: str
-    role: Literal["source", "trial", "baseline", "fold"]
+    role: Literal["source", "twin", "trial", "baseline", "fold"]
+    after_twin: bool = False
     fold: int | None = None
     values: dict[str, Value]
     settings: TrainingSettings
@@ -108,8 +111,14 @@ class Trial(Card):
 
     @property
     def start(self) -> str | None:
-        """The name of the source model that it adapts."""
-        return f"{SOURCE_PREFIX}{self.values['source']}" if "source" in self.values else None
+        """The name of the model that it goes on from."""
+        prefix = TWIN_PREFIX if self.after_twin else SOURCE_PREFIX
+        return f"{prefix}{self.values['source']}" if "source" in self.values else None
+
+    @property
+    def source(self) -> str:
+        """The name of the model that it descends from, which may be itself."""
+        return f"{SOURCE_PREFIX}{self.values['source']}" if self.start else self.name
 
     @property
     def barred_because(self) -> str | None:
@@ -117,7 +126,7 @@ class Trial(Card):
 
     @property
     def is_candidate(self) -> bool:
-        return self.finished and self.role in ("source", "trial")
+        return self.finished and self.role in ("source", "twin", "trial")
 
     def in_state(self, state: str, error: str | None = None, trace: str | None = None) -> Self:
         return self.model_copy(update={"state": state, "error": error, "traceback": trace})
@@ -129,6 +138,7 @@ class Trial(Card):
             name=self.name + suffix,
             role="fold",
             fold=fold,
+            after_twin=self.after_twin,
             values=self.values | source,
             settings=self.settings.changed({"evaluations": 1}),
         )

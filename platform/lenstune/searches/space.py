@@ -54,6 +54,7 @@ class Space(Settings):
     """Keys inside `settings`, `presets`, `sources`, `search` and `first` are dotted paths.
 
     `presets` may fix a key that is otherwise searched. `first` is one trial's values, or a list.
+    With `twin`, each source model is next trained on the target's twin, with these settings.
     """
 
     version: Literal[1] = 1
@@ -62,6 +63,7 @@ class Space(Settings):
     settings: dict[str, Any] = Field(default_factory=dict)
     presets: dict[Preset, dict[str, Any]] = Field(default_factory=dict)
     sources: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    twin: dict[str, Any] | None = None
     search: dict[str, Range] = Field(default_factory=dict)
     first: dict[str, Any] | list[dict[str, Any]] = Field(default_factory=dict)
 

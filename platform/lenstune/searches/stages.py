@@ -1,4 +1,4 @@
-"""The trainings of a search, in order: its source models, its trials, and its folds."""
+"""The trainings of a search, in order: its source models, twins, trials and its folds."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ from lenstune.searches.folder import SearchFolder
 from lenstune.searches.members import fold_positions
 from lenstune.searches.plan import SearchPlan
 from lenstune.searches.queue import TrialQueue
-from lenstune.searches.records import SOURCE_PREFIX, Trial
+from lenstune.searches.records import SOURCE_PREFIX, TWIN_PREFIX, Trial
 from lenstune.searches.trial import TrialWork
 from lenstune.tasks.splits import FOLDS
 from lenstune.tasks.task import TaskData
@@ -42,6 +42,14 @@ class Stages:
         if failed := self.train(sources):
             raise self.failure("A source model failed", failed[0])
 
+    def train_on_twin(self) -> None:
+        twins = [
+            Trial(name=TWIN_PREFIX + name, role="twin", values={"source": name}, settings=settings)
+            for name, settings in self.search.card.plan.twins.items()
+        ]
+        if failed := self.train(twins):
+            raise self.failure("Training on the twin failed", failed[0])
+
     def search_trials(self, propose: Callable[[SearchPlan, Sequence[Trial]], Trial]) -> None:
         """What failed before is tried again."""
 
@@ -62,7 +70,7 @@ class Stages:
             raise self.failure("Every trial was pruned or failed", failed[0])
 
     def cross_fit(self, names: Sequence[str]) -> None:
-        """Train these models again without each fold, and first the source models that they adapt.
+        """Train these models again without each fold, and first those that they go on from.
 
         A network learns the very galaxies that it is told are not lenses, so it would hide a real
         lens among them. Each host is therefore scored by the copies that never saw it.
@@ -71,8 +79,9 @@ class Stages:
         if start := self.search.start():
             for fold, models in enumerate(start.folds or [start] * FOLDS):
                 self._adopt([source.without_fold(fold) for source in sources], models.members)
-        needed = [t for t in sources if t.name in {each.start or each.name for each in members}]
-        for stage in (needed, [member for member in members if member.role == "trial"]):
+        needed = {name for each in members for name in (each.source, each.start, each.name)}
+        for role in ("source", "twin", "trial"):
+            stage = [t for t in self.trials.values() if t.role == role and t.name in needed]
             if self.train([trial.without_fold(fold) for trial in stage for fold in range(FOLDS)]):
                 return
 

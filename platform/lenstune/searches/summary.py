@@ -27,6 +27,7 @@ from lenstune.searches.members import assemble
 from lenstune.searches.records import SOURCE_PREFIX, HeldOutFigures, SearchResult, Trial
 from lenstune.stamps.classes import LENS
 from lenstune.storage.outputs import staged_folder
+from lenstune.tasks.classification import TWIN
 from lenstune.tasks.splits import FOLDS
 from lenstune.tasks.task import HeldOutSets, TaskData
 
@@ -79,7 +80,7 @@ def summarise(
         unchanged = " + ".join(trial.name for trial in search.sources())
         tested.append(_TestedModel("the start, unchanged", unchanged, start.predict))
     elif plan.sources:
-        before = partial(models[chosen.start or chosen.name].predict, orientations=8)
+        before = partial(models[chosen.source].predict, orientations=8)
     tested.append(_TestedModel(RETURNED, " + ".join(returned), best.predict, before))
     if plan.finds_lenses:
         result = best if start else assemble([search], members=members)
@@ -108,20 +109,23 @@ def summarise(
 
 
 def _before_and_after(search: SearchFolder) -> dict[str, Trial]:
-    """Each source model, and the trial from it with the best label-free score."""
+    """Each source model, any twin of it, and the best trial of each method from it."""
     models = {}
     for source in search.sources():
-        name = source.name.removeprefix(SOURCE_PREFIX)
-        models[f"{method_title(source)}, {name}"] = source
-        if best := search.best_from(source.name):
+        name = f", {source.name.removeprefix(SOURCE_PREFIX)}" * (len(search.card.plan.sources) > 1)
+        models[method_title(source) + name] = source
+        twins = [t for t in search.trials() if t.role == "twin" and t.source == source.name]
+        for best in (*twins, *search.best_of_each_method(source.name)):
             barred = " (barred)" * bool(best.barred_because)
-            models[f"{method_title(best)}, {name}{barred}"] = best
+            models[method_title(best) + name + barred] = best
     return models
 
 
 def remarks_on_the_models(search: SearchFolder) -> Iterator[str]:
     (best, *others), objectives = search.choosable(), search.objectives()
     top = objectives[best.name]
+    if (twin := search.twin()) and not twin.matches:
+        yield f"{twin.verdict()} So a label-free score chose the model, and there is no estimate."
     if cause := best.barred_because:
         yield f"Every model is barred, so do not rely on the result. Of {best.name}: {cause}."
     elif tied := [trial for trial in others if objectives[trial.name] == top]:
@@ -206,7 +210,7 @@ def oracle_choice(search: SearchFolder, data: TaskData) -> Trial | None:
 
 def compared_model(search: SearchFolder, trial: Trial) -> ComparedModel:
     card = ModelCard.read(search.model_folder(trial.name) / CARD)
-    start = trial.name if trial.role == "source" else trial.start or ""
+    start = trial.source if trial.role == "source" or trial.start else ""
     return ComparedModel(
         network=card.network,
         method=method_title(trial),
@@ -220,7 +224,11 @@ def compared_model(search: SearchFolder, trial: Trial) -> ComparedModel:
 def method_title(trial: Trial) -> str:
     if trial.role == "source":
         return SOURCE_MODEL
-    return SOURCE_ONLY if trial.settings.method == "supervised" else trial.settings.method
+    if trial.settings.method != "supervised":
+        return trial.settings.method
+    if trial.settings.train_on == "twin":
+        return "twin" if trial.role == "twin" else "twin only"
+    return SOURCE_ONLY
 
 
 def keep_predictions(
@@ -229,4 +237,6 @@ def keep_predictions(
     """What `platform compare` reads. In the search's folder, they go wherever it is copied."""
     folders = [(model, search.model_folder(model.trial)) for model in models]
     with staged_folder(search.predictions_folder, CONTENTS) as folder:
-        Predictions.make(search.card.name, tests.labelled, folders).save(folder)
+        # No two searches have the same twin, so it would keep them from being compared.
+        shared = {name: test for name, test in tests.labelled.items() if name != TWIN}
+        Predictions.make(search.card.name, shared, folders).save(folder)

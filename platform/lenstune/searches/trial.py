@@ -15,10 +15,12 @@ from lenstune.storage.outputs import staged_file
 from lenstune.storage.places import borrowed, require_visible
 from lenstune.tasks.task import TaskData
 from lenstune.training.loop import DrawnBatch, Feed, draw, new_model, train
-from lenstune.training.problem import Assessment
+from lenstune.training.problem import Assessment, Problem
 from lenstune.versions import package_versions
 
 __all__ = ["TrialWork"]
+
+CHECKPOINT_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class TrialWork:
         require_visible(search.path, "LENSTUNE_HOME")
         # What the worker's last trial left, perhaps by running out, is wanted by others on its GPU.
         torch.cuda.empty_cache()
-        problem = self.data.problem(trial.fold)
+        problem = self._problem(trial)
         if trial.start is None:
             model, unadapted, parent = new_model(problem, trial.settings), None, {}
         else:
@@ -46,9 +48,7 @@ class TrialWork:
 
         curve: tuple[Point, ...] = ()
         state, done, packages = None, 0, package_versions()
-        if search.checkpoint(trial.name).is_file():
-            with borrowed(search.checkpoint(trial.name)) as stored:
-                saved = torch.load(stored, model.device, weights_only=True)
+        if saved := self._checkpoint(trial, model):
             curve = tuple(Point(**point) for point in saved["curve"])
             state, done = saved["state"], curve[-1].step
             packages = _continued(saved.get("packages", {}), packages)
@@ -67,24 +67,38 @@ class TrialWork:
                 "packages": packages,
                 **parent,
             }
-            assessment = problem.assess(checkpoint.model, unadapted)
+            if trial.settings.train_on == "twin" and (twin := search.twin()):
+                origin["twin"] = twin.model_dump(mode="json", include={"recipe", "auc"})
+            assessment = problem.assess(checkpoint.model, unadapted, checkpoint.on_source)
             point = self._save(trial, checkpoint.model, origin, checkpoint.step, assessment)
             figures, device = point.figures | checkpoint.losses, device_name(model.device)
             curve += (point.model_copy(update={"figures": figures, "device": device}),)
             with staged_file(search.checkpoint(trial.name)) as staging, staging.open("wb") as file:
-                points = [p.model_dump() for p in curve]
-                torch.save({"curve": points, "state": checkpoint.state, "packages": packages}, file)
+                kept = {"curve": [p.model_dump() for p in curve], "state": checkpoint.state}
+                torch.save(kept | {"packages": packages, "version": CHECKPOINT_VERSION}, file)
             yield curve
 
     def batches(self, trial: Trial) -> Callable[[int], DrawnBatch]:
         """For a feeder: the trial's batch at each step."""
-        return partial(draw, self.data.problem(trial.fold), trial.settings)
+        return partial(draw, self._problem(trial), trial.settings)
 
     def adopt(self, trial: Trial, model: Model) -> Trial:
         """Make a model that was trained elsewhere a source model of this search."""
         assessment = self.data.problem(trial.fold).assess(model)
         point = self._save(trial, model, model.card.origin, trial.settings.steps, assessment)
         return trial.model_copy(update={"state": "complete", "curve": (point,)})
+
+    def _checkpoint(self, trial: Trial, model: Model) -> dict[str, Any] | None:
+        if not (path := self.search.checkpoint(trial.name)).is_file():
+            return None
+        with borrowed(path) as stored:
+            saved = torch.load(stored, model.device, weights_only=True)
+        # A trial starts again where its method, or Muon, is no longer the one that it began with.
+        unchanged = trial.settings.method == "supervised" and trial.settings.optimiser == "adam"
+        return saved if unchanged or saved.get("version") == CHECKPOINT_VERSION else None
+
+    def _problem(self, trial: Trial) -> Problem:
+        return self.data.for_training(trial.settings).problem(trial.fold)
 
     def _save(
         self, trial: Trial, model: Model, origin: dict[str, Any], step: int, judged: Assessment

@@ -182,7 +182,7 @@ def _search(stored: SearchFolder, kind: str) -> _SearchState:
         return _SearchState(stored, f"{kind} that this lenstune cannot read", readable=False)
     # A comparison's plan counts its baselines, but no plan counts folds.
     done = sum(trial.finished and trial.role != "fold" for trial in trials)
-    wanted = plan.trials + len(plan.sources)
+    wanted = plan.models
     # A comparison writes no outcome.
     ended = outcome is not None or (kind == "comparison" and done == wanted)
     state = "running" if running else "finished" if ended else "unfinished"

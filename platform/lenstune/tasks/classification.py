@@ -20,7 +20,9 @@ from lenstune.tasks.splits import LabelledSplit, Unlabelled, WithheldGalaxies
 from lenstune.tasks.task import DataPlan, HeldOutSets, SearchOptions, Task, TaskData
 from lenstune.training.problem import TIE_BREAK, Assessment, Figures, Labelled
 
-__all__ = ["ALEXANDER", "ClassificationData", "ClassificationProblem", "Classifier"]
+__all__ = ["ALEXANDER", "TWIN", "ClassificationData", "ClassificationProblem", "Classifier"]
+
+TWIN = "twin"
 
 # The training of Alexander et al.: 200 passes over 30,000 images.
 ALEXANDER = {
@@ -72,7 +74,8 @@ class Classifier(Task):
 class ClassificationData(TaskData):
     """At most `validation` stamps judge a model.
 
-    If `fresh` makes a simulator to train on, `source` only validates and tests.
+    If `fresh` makes a simulator to train on, `source` only validates and tests. A `twin` of the
+    target has labels, which judge the models if it `twin_matches`.
     """
 
     name: str
@@ -84,6 +87,8 @@ class ClassificationData(TaskData):
     fresh: Callable[[], Simulator] | None = None
     selection: LabelFreeScore = DEFAULT_SELECTION
     target_shares: tuple[float, ...] | None = None
+    twin: StampSet | None = None
+    twin_matches: bool = False
     withheld: WithheldGalaxies = field(default_factory=WithheldGalaxies)
 
     def problem(self, fold: int | None = None) -> "ClassificationProblem":
@@ -96,10 +101,11 @@ class ClassificationData(TaskData):
         return LabelledSplit(self.withheld.applied_to(stamps), split, self.grid, self.classes)
 
     def held_out(self, limit: int) -> HeldOutSets:
+        sets = {"target": self.target, TWIN: self.twin, "source": self.source}
         return HeldOutSets(
             {
                 name: self.labelled(stamps, "test").spread(limit)
-                for name, stamps in {"target": self.target, "source": self.source}.items()
+                for name, stamps in sets.items()
                 if stamps is not None and self._is_labelled(stamps, "test")
             }
         )
@@ -107,7 +113,8 @@ class ClassificationData(TaskData):
     def oracle(self) -> Self | None:
         if self.target is None or not self._is_labelled(self.target, "train", "validation"):
             return None
-        return replace(self, source=self.target, target=None, fresh=None, target_shares=None)
+        alone: dict[str, Any] = dict.fromkeys(["target", "fresh", "target_shares", "twin"])
+        return replace(self, source=self.target, **alone)
 
     def oracle_labels(self) -> np.ndarray | None:
         if (oracle := self.oracle()) is None:
@@ -127,7 +134,9 @@ class ClassificationProblem:
         self.name, self.classes, self.grid = data.name, data.classes, data.grid
         self.encoding = data.source.manifest.encoding
         self._data = data
-        self._validation = data.labelled(data.source, judged_on).spread(data.validation)
+        self._validation = data.labelled(data.twin or data.source, judged_on).spread(
+            data.validation
+        )
         if data.fresh is not None:
             self._simulator = data.fresh()
             self.shares = Shares.even(len(self.classes))
@@ -160,18 +169,26 @@ class ClassificationProblem:
     def labelled_objective(self, labels: np.ndarray, probabilities: np.ndarray) -> Figures:
         return {"objective": macro_auc(labels, probabilities)}
 
-    def assess(self, model: Model, unadapted: Figures | None = None) -> Assessment:
-        labels, source = self._validation.labels, model.outputs(self._validation.pixels)
+    def assess(
+        self, model: Model, unadapted: Figures | None = None, on_source: Model | None = None
+    ) -> Assessment:
+        data, (pixels, labels) = self._data, (self._validation.pixels, self._validation.labels)
+        # A twin that matches stands for the target, and so meets the model as the target does.
+        known = (model if data.twin_matches else on_source or model).outputs(pixels)
+        domain = "source" if data.twin is None else TWIN
         figures = {
-            "source_accuracy": accuracy(labels, source.probabilities),
-            "source_auc": macro_auc(labels, source.probabilities),
+            f"{domain}_accuracy": accuracy(labels, known.probabilities),
+            f"{domain}_auc": macro_auc(labels, known.probabilities),
         }
-        if self._data.target is None:
-            figures[TIE_BREAK] = cross_entropy(labels, source.probabilities)
-            return Assessment(self.labelled_objective(labels, source.probabilities) | figures)
+        if data.target is None:
+            figures[TIE_BREAK] = cross_entropy(labels, known.probabilities)
+            return Assessment(self.labelled_objective(labels, known.probabilities) | figures)
 
         target, shares = model.outputs(self._target_validation), self.shares.target
-        figures = label_free_figures(self._data.selection, labels, source, target, shares) | figures
+        if data.twin_matches:
+            figures = {"objective": figures[f"{TWIN}_accuracy"]} | figures
+        else:
+            figures = label_free_figures(data.selection, labels, known, target, shares) | figures
         collapse = None
         if (lost := lost_class(target.probabilities, shares)) is not None:
             share = np.mean(target.probabilities.argmax(axis=1) == lost)

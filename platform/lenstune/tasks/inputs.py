@@ -41,7 +41,8 @@ class StartingModels:
         return {
             name: TrainingSettings.parse(
                 model.card.origin.get("settings", {})
-                | model.card.model_dump(include={"network", "width", "preprocessing"}),
+                | model.card.model_dump(include={"network", "width", "preprocessing"})
+                | {"train_on": "source", "mocks": {}, "target_loss": True},
                 f"--start {self.origin}",
             )
             for name, model in self.models.items()
@@ -57,6 +58,8 @@ class StartingModels:
 
 @dataclass(frozen=True)
 class Inputs:
+    """With `target_hosts`, training puts mock arcs on the target's galaxies too."""
+
     hosts: tuple[StampSet, ...] = ()
     negatives: tuple[StampSet, ...] = ()
     target: StampSet | None = None
@@ -64,6 +67,7 @@ class Inputs:
     bands: tuple[str, ...] | None = None
     source: StampSet | None = None
     start: StartingModels | None = None
+    target_hosts: bool = False
 
     @property
     def sets(self) -> dict[str, tuple[StampSet, ...]]:
@@ -94,6 +98,7 @@ class Inputs:
     def training_positions(self) -> Positions:
         """Of the galaxies that training sees with a label."""
         sets = (*self.hosts, *self.negatives, *self.sets.get("source", ()))
+        sets += self.sets.get("target", ()) * self.target_hosts
         before = self.start.trained if self.start else ()
         return joined([*(positions(stamps, "train") for stamps in sets), before])
 

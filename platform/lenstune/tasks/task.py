@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
@@ -57,6 +58,9 @@ class SearchOptions(Protocol):
     @property
     def adapts(self) -> bool: ...
 
+    @property
+    def uses_twin(self) -> bool: ...
+
     def sets(self, key: str) -> bool:
         """Whether a value is given for that key."""
 
@@ -74,10 +78,15 @@ class DataPlan(Protocol):
     def data(self) -> DataSizes: ...
 
     @property
+    def preset(self) -> Preset: ...
+
+    @property
     def selection(self) -> LabelFreeScore: ...
 
     @property
     def mock_seeds(self) -> dict[str, int]: ...
+
+    def seed_for(self, purpose: str) -> int: ...
 
 
 @dataclass(frozen=True)
@@ -111,6 +120,10 @@ class TaskData(ABC):
     def held_out(self, limit: int) -> HeldOutSets:
         """At most `limit` stamps of each test split, which chose nothing."""
 
+    def for_training(self, settings: TrainingSettings) -> "TaskData":
+        """With the labelled stamps that `train_on` and `mocks` ask for. The rest stay."""
+        return self
+
     def sets_to_store(self, count: int) -> Iterator[SetToStore]:
         return iter(())
 
@@ -132,12 +145,14 @@ class Task(ABC):
 
     The models of a task that `finds_lenses` can score a survey. They are chosen and calibrated on
     its `sets_to_store`, and cross-fitted. Other tasks rank adapted models by a label-free score.
+    One that `has_twin` can make labelled stamps that are like its target's.
     """
 
     name: ClassVar[str]
     training: ClassVar[Mapping[str, Any]] = {}
     presets: ClassVar[Mapping[Preset, Mapping[str, Any]]] = {"smoke": SMOKE}
     finds_lenses: ClassVar[bool] = False
+    has_twin: ClassVar[bool] = False
 
     grid: Grid
     classes: tuple[str, ...]
@@ -165,6 +180,10 @@ class Task(ABC):
     @abstractmethod
     def data(self, plan: DataPlan, cache: MockCache) -> TaskData:
         """Make any stored mocks, before the trials take every core."""
+
+    def with_twin(self, data: TaskData, plan: DataPlan, cache: MockCache, folder: Path) -> TaskData:
+        """Make the twin, if that takes any work. `folder` keeps it for a search that is resumed."""
+        return data
 
     def defaults(self, preset: Preset) -> TrainingSettings:
         settings = TrainingSettings().changed(self.training)

@@ -54,7 +54,9 @@ class SearchLog:
         """Mark the search as running, and log whatever an interruption or a copy left out."""
         plan = self._folder.card.plan
         self._client.update_run(self.run, "RUNNING")
-        shown = plan.model_dump(mode="json", exclude={"sources", "bases"}, exclude_none=True)
+        shown = plan.model_dump(
+            mode="json", exclude={"sources", "twins", "bases"}, exclude_none=True
+        )
         log_settings(self._client, self.run, shown)
         for trial in self._folder.trials():
             self.log_trial(trial)
@@ -123,6 +125,8 @@ class SearchLog:
         for name, plot in plots.items():
             client.log_figure(self.run, plot, name, save_kwargs={"dpi": 110})
         log_folder(client, self.run, search.best_folder, "best")
+        if search.twin():
+            log_folder(client, self.run, search.twin_folder, "twin")
         # An older search kept its predictions only in the store where it ran.
         if search.predictions_folder.is_dir():
             self.log_predictions()

@@ -29,11 +29,15 @@ class DivergedError(ArithmeticError):
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """Training after `step` steps. It holds live tensors: save it before asking for the next."""
+    """Training after `step` steps. It holds live tensors: save it before asking for the next.
+
+    `on_source` is the model that source stamps go through, which is often `model` itself.
+    """
 
     step: int
     losses: Figures
     model: Model
+    on_source: Model
     state: dict[str, Any]
 
 
@@ -98,7 +102,8 @@ def train(
             if not np.isfinite(delivered.predict(sample.pixels)).all():
                 raise DivergedError(f"training diverged: predictions are not finite at step {stop}")
             done = stop
-            yield Checkpoint(stop, losses, delivered, method.state_dict())
+            on_source = Model(model.card, method.source_network())
+            yield Checkpoint(stop, losses, delivered, on_source, method.state_dict())
 
 
 def draw(problem: Problem, settings: TrainingSettings, step: int) -> DrawnBatch:
@@ -114,6 +119,7 @@ def take_step(
     problem: Problem, settings: TrainingSettings, model: Model, method: Method, drawn: DrawnBatch
 ) -> Losses:
     batch, rng, device = drawn.batch, drawn.rng, model.device
+    strong = settings.strong.on_top_of(settings.augment)
     torch.manual_seed(drawn.seed)
 
     def images(pixels: Callable[[], np.ndarray], weak: Augmentation) -> Views:
@@ -125,15 +131,16 @@ def take_step(
             with torch.autocast(device.type, enabled=False):
                 return augment(loaded(), rng, model.card.preprocessing)
 
-        return Views(partial(view, weak), partial(view, settings.strong))
+        return Views(partial(view, weak), partial(view, strong))
 
-    labels = torch.from_numpy(batch.labels).to(device)
-    source = LabelledBatch(images(lambda: batch.pixels, settings.augment), labels)
     # Zoom or noise in the target's weak view would adapt the model to stamps that it never scores.
+    flipped = Augmentation(**settings.augment.model_dump(include={"flips", "quarter_turns"}))
     target = images(
-        lambda: problem.target_batch(settings.batch_size * method.target_ratio, rng),
-        Augmentation(**settings.augment.model_dump(include={"flips", "quarter_turns"})),
+        lambda: problem.target_batch(settings.batch_size * method.target_ratio, rng), flipped
     )
+    weak = flipped if method.compares_domains else settings.augment
+    labels = torch.from_numpy(batch.labels).to(device)
+    source = LabelledBatch(images(lambda: batch.pixels, weak), labels)
     # The cache of cast weights would go stale where a method updates twice in one step.
     with torch.autocast(device.type, torch.bfloat16, _mixed(settings, device), cache_enabled=False):
         return method.step(source, target, drawn.step / settings.steps)

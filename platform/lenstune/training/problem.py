@@ -58,5 +58,8 @@ class Problem(Protocol):
     def target_batch(self, size: int, rng: np.random.Generator) -> np.ndarray:
         """Only a method that adapts asks for it."""
 
-    def assess(self, model: Model, unadapted: Figures | None = None) -> Assessment:
-        """`unadapted` are the figures of the model that this one started from."""
+    def assess(
+        self, model: Model, unadapted: Figures | None = None, on_source: Model | None = None
+    ) -> Assessment:
+        """`unadapted` are the figures of the model that this one started from. `on_source` takes
+        its place on labelled stamps, where it has been made to suit the target alone."""

@@ -2,7 +2,7 @@
 
 import os
 from functools import partial
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
@@ -12,8 +12,10 @@ from lenstune.methods.adamatch import AdaMatch
 from lenstune.methods.adda import Adda
 from lenstune.methods.batch_norm import TargetStatistics
 from lenstune.methods.method import Method, Optimisation
+from lenstune.methods.refiner import Refiner
 from lenstune.methods.self_ensemble import SelfEnsemble
 from lenstune.methods.supervised import Supervised
+from lenstune.methods.wdgrl import Wdgrl
 from lenstune.networks.architectures import Architecture
 from lenstune.plugins import check_name, load_subclass
 
@@ -25,6 +27,8 @@ METHODS: dict[str, type[Method]] = {
     "adda": Adda,
     "adamatch": AdaMatch,
     "self-ensemble": SelfEnsemble,
+    "wdgrl": Wdgrl,
+    "refiner": Refiner,
 }
 
 
@@ -40,13 +44,17 @@ class TrainingSettings(Optimisation):
 
     The signal is the mass of the substructure, and is true after the share `curriculum_end` of
     the steps. Until then, stored stamps teach only whether they have been distorted.
+    `train_on` says where the labelled stamps come from, and `mocks` changes their priors. Neither
+    changes the stamps that validate or test.
     `evaluations` are spread evenly over the steps.
-    `augment` gives the source's weak view, and `strong` the strong view of both domains.
+    `augment` gives the source's weak view. `strong` adds to it, for both domains' strong view.
     `precision` is by default bfloat16 on GPUs that have it, and float32 elsewhere.
     `imagenet` is a safetensors file of ResNet-18's weights to start from.
     """
 
     method: MethodName = "supervised"
+    train_on: Literal["source", "twin"] = "source"
+    mocks: dict[str, Any] = Field(default_factory=dict)
     network: Architecture = "plain"
     imagenet: Annotated[str, AfterValidator(os.path.abspath)] | None = None
     width: PositiveInt = 16

@@ -11,8 +11,10 @@ from lenstune.errors import spelled
 from lenstune.searches.display import leaderboard, results_table
 from lenstune.searches.folder import SearchFolder
 from lenstune.searches.records import SearchResult
-from lenstune.searches.summary import remarks_on_the_models
+from lenstune.searches.summary import RETURNED, remarks_on_the_models
 from lenstune.storage.workspace import Workspace, WorkspaceLike
+from lenstune.tasks.classification import TWIN
+from lenstune.twin.card import TwinCard
 from lenstune.workflows.make_ensemble import make_ensemble
 
 __all__ = ["Search"]
@@ -58,9 +60,18 @@ class Search:
     def estimate(self) -> float | None:
         """The returned model's expected accuracy on the target, or None if there is no sound one.
 
-        That takes mocks that were fitted to the target and match it, and no search fits them yet.
+        It is the accuracy on test mocks of a twin that matches the target, as `tune("adapt")` fits.
+        `results` has its interval. It assumes the mocks' substructure, and equal class shares.
         """
-        return None
+        if not (self.twin and self.twin.matches):
+            return None
+        tests = {(each.model, each.test_set): each.figures for each in self.outcome.verdicts}
+        return tests[RETURNED, TWIN]["accuracy"][0]
+
+    @property
+    def twin(self) -> TwinCard | None:
+        """The mocks that were fitted to the target, if any were."""
+        return self.folder.twin()
 
     @property
     def remarks(self) -> tuple[str, ...]:
@@ -93,7 +104,9 @@ class Search:
             return "the start unchanged, as nothing was clearly better"
         if best.members != (chosen,):
             return f"{' + '.join(best.members)}, which did better than the start"
-        basis = f"label-free score, {plan.selection}" if plan.label_free else "validation objective"
+        basis = "accuracy on the twin's validation mocks" if self.twin else "validation objective"
+        if self.folder.label_free:
+            basis = f"label-free score, {plan.selection}"
         return f"{chosen}, which has the best {basis} ({self.folder.objectives()[chosen]:.3f})"
 
     def __repr__(self) -> str:

@@ -1,5 +1,6 @@
 """The settings of the substructure mocks (Alexander et al. 2021, Table 1)."""
 
+import math
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from lenstune.mocks.priors import (
     Fractions,
     NonNegativeRange,
     PositiveRange,
+    Quantiles,
     Range,
     SersicIndices,
     Shears,
@@ -29,17 +31,32 @@ REFERENCE_PIXEL = 0.05
 type Redshifts = Range[Annotated[float, Field(gt=0, le=MAX_REDSHIFT)]]
 
 
+class LensLightPriors(Settings):
+    """The lens galaxy, which has its halo's shape. `brightness` is its peak over the ring's."""
+
+    brightness: NonNegativeRange = (0.0, 0.0)
+    radius: Range[Annotated[float, Field(ge=0.05)]] = (0.5, 1.2)
+    sersic_index: SersicIndices = (4.0, 4.0)
+
+
 class DomainPriors(Settings):
     """What may differ between the domains.
 
-    `seeing` is the FWHM of a Moffat PSF that replaces the Airy pattern, and `halo_axis_ratio`
-    replaces `halo.axis_ratio`.
+    `einstein_radius` replaces the one that the redshifts give, and `halo_axis_ratio` replaces
+    `halo.axis_ratio`. `seeing` is the FWHM of a Moffat PSF that replaces the Airy pattern: if that
+    is elliptical, the geometric mean of its axes. `noise_correlation` is the σ of a Gaussian that
+    smooths the noise, and leaves each pixel's variance as it was.
     """
 
     lens_redshift: Redshifts
     source_redshift: Redshifts
-    snr: PositiveRange
-    seeing: PositiveRange | None = None
+    snr: Quantiles
+    einstein_radius: Quantiles | None = None
+    seeing: Quantiles | None = None
+    psf_axis_ratio: Range[Annotated[float, Field(ge=0.5, le=1)]] = (1.0, 1.0)
+    psf_angle: Range[float] = (0.0, math.pi)
+    noise_correlation: NonNegativeRange = (0.0, 0.0)
+    lens_light: LensLightPriors = LensLightPriors()
     halo_axis_ratio: AxisRatios | None = None
     blobs: BlobPriors = BlobPriors(
         count=(0, 0), radius=(0.1, 0.3), flux=(0.02, 0.1), sersic_index=(1.0, 1.0)
@@ -52,6 +69,12 @@ class DomainPriors(Settings):
                 f"source_redshift starts at {self.source_redshift[0]:g} and lens_redshift reaches "
                 f"{self.lens_redshift[1]:g}, but a source must lie behind its lens"
             )
+        return self
+
+    @model_validator(mode="after")
+    def _keep_the_airy_pattern_round(self) -> Self:
+        if self.psf_axis_ratio[0] < 1 and not self.seeing:
+            raise ValueError("psf_axis_ratio is that of a Moffat PSF, so give a seeing too")
         return self
 
 
@@ -128,6 +151,14 @@ class SubstructureRecipe(Settings):
         return self.source if self.domain == "source" else self.target
 
     @property
+    def einstein_radii(self) -> tuple[float, ...]:
+        """The quantiles that were given, or else the least and greatest that the redshifts give."""
+        domain = self.domain_priors
+        redshifts = zip(domain.lens_redshift[::-1], domain.source_redshift, strict=True)
+        from_redshifts = (einstein_radius(self.halo.mass, *pair) for pair in redshifts)
+        return domain.einstein_radius or tuple(from_redshifts)
+
+    @property
     def grid(self) -> Grid:
         return Grid(bands=("r",), size=self.size, pixel_scale=self.pixel_scale)
 
@@ -141,13 +172,16 @@ class SubstructureRecipe(Settings):
             )
         if self.psf_first_zero > self.size * self.pixel_scale:
             raise ValueError("psf_first_zero is wider than the whole stamp")
-        if (seeing := self.domain_priors.seeing) and seeing[1] > self.size * self.pixel_scale / 2:
+        if (seeing := self.domain_priors.seeing) and seeing[-1] > self.size * self.pixel_scale / 2:
             raise ValueError(f"{self.domain}.seeing is wider than half of the stamp")
-        redshifts = self.domain_priors.lens_redshift[0], self.domain_priors.source_redshift[1]
-        reach = einstein_radius(self.halo.mass, *redshifts) + self.galaxy.offset[1]
+        if self.domain_priors.noise_correlation[1] > self.size * self.pixel_scale / 16:
+            raise ValueError(f"{self.domain}.noise_correlation is over a sixteenth of the stamp")
+        reach = self.einstein_radii[-1] + self.galaxy.offset[1]
         if reach > (half := self.size * self.pixel_scale / 2):
+            given = self.domain_priors.einstein_radius
+            keys = f"{self.domain}.einstein_radius" if given else "halo.mass, the redshifts"
             raise ValueError(
-                f"halo.mass, the redshifts and galaxy.offset put the ring up to {reach:.3g}″ from "
+                f"{keys} and galaxy.offset put the ring up to {reach:.3g}″ from "
                 f"the centre, and the stamp's edge is at {half:.3g}″. Raise size, or shrink them"
             )
         return self

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,15 +12,8 @@ from astropy.table import Table
 from lenstune.errors import UserError
 from lenstune.lensing.distances import einstein_radius
 from lenstune.lensing.kernels.ray_tracing import Sampling
-from lenstune.lensing.noise import brightest, electrons_for_snr, observe
-from lenstune.lensing.psf import (
-    Blur,
-    airy_kernel,
-    airy_star,
-    fineness_for,
-    moffat_kernel,
-    moffat_star,
-)
+from lenstune.lensing.noise import brightest, electrons_for_snr, observe, observe_correlated
+from lenstune.lensing.psf import Blur
 from lenstune.lensing.scene import Halo, LineMass, Scene, Sersic
 from lenstune.mocks.engines import renderer
 from lenstune.mocks.orders import MockOrder, cost, made_by
@@ -27,30 +21,24 @@ from lenstune.mocks.priors import (
     BLOB_VALUES,
     Stream,
     draw_blobs,
+    quantile,
     ragged,
     random_stream,
     splits,
     uniform,
 )
-from lenstune.mocks.substructure.recipe import (
-    REFERENCE_PIXEL,
-    GalaxyPriors,
-    SubhaloPriors,
-    SubstructureRecipe,
-)
+from lenstune.mocks.substructure.optics import Optics
+from lenstune.mocks.substructure.recipe import REFERENCE_PIXEL, SubhaloPriors, SubstructureRecipe
 from lenstune.stamps.manifest import Manifest
 from lenstune.stamps.writing import Stamps
 
-__all__ = ["CLASSES", "SubstructureMocks", "substructure_order"]
+__all__ = ["CLASSES", "SubstructureMocks", "substructure_order", "twin_order"]
 
 CLASSES = ("none", "subhalos", "vortex")
 
 _TURN = (0.0, 2 * math.pi)
-
-# An Airy pattern's FWHM, in units of its first zero.
-_AIRY_WIDTH = 0.843
-# Deeper cells are too small for float32 to tell apart.
-_MAX_DEPTH = 11
+# A lens galaxy has a sharper centre than any source, and only there needs the deepest cells.
+_LENS_LIGHT_SAMPLING = Sampling(depth=6, coarseness=1.0, spread=0.5)
 
 
 class SubstructureMocks:
@@ -65,12 +53,13 @@ class SubstructureMocks:
         self._pixel_area = (recipe.pixel_scale / REFERENCE_PIXEL) ** 2
         self._stream = Stream.SOURCE_DOMAIN if recipe.domain == "source" else Stream.TARGET_DOMAIN
         domain, halo, galaxy = recipe.domain_priors, recipe.halo, recipe.galaxy
-        ranges = [domain.lens_redshift, domain.source_redshift, domain.snr]
+        ranges = [domain.lens_redshift, domain.source_redshift, (0.0, 1.0)]
         ranges += [domain.halo_axis_ratio or halo.axis_ratio, _TURN, halo.shear, _TURN]
         ranges += [galaxy.offset, _TURN]
         ranges += [galaxy.radius, galaxy.axis_ratio, _TURN, galaxy.sersic_index]
         self._lows, self._spans = np.array(ranges)[:, 0], np.ptp(ranges, axis=1)
         self._render = renderer(recipe.engine)
+        self._observing = _observing_ranges(recipe)
 
     def __call__(self, indices: Sequence[int]) -> Stamps:
         pixels, rows = self._make(indices, strength=1.0)
@@ -87,14 +76,16 @@ class SubstructureMocks:
 
     def blurred(self, scene: Scene, seeing: float = math.nan) -> np.ndarray:
         """The noiseless image, in the units of the sources' flux."""
-        blur = self.optics.blur(seeing)
-        spacing = self.recipe.pixel_scale / blur.fineness
-        return blur(self._render(scene, blur.padded_size, spacing, self.optics.sampling))
+        return self._through(self.optics.blur(seeing), scene, self.optics.sampling)
 
     def exposure(self, blurred: np.ndarray, snr: float) -> tuple[np.ndarray, float]:
         """The expected electrons of an image whose peak has this S/N, and those of the sky."""
         gain, sky = self._gain_and_sky(blurred, snr)
         return blurred * np.float32(gain), sky
+
+    def _through(self, blur: Blur, scene: Scene, sampling: Sampling) -> np.ndarray:
+        spacing = self.recipe.pixel_scale / blur.fineness
+        return blur(self._render(scene, blur.padded_size, spacing, sampling))
 
     def _gain_and_sky(self, blurred: np.ndarray, snr: float) -> tuple[float, float]:
         sky = self.recipe.sky_electrons
@@ -108,26 +99,42 @@ class SubstructureMocks:
         # All are drawn first, because rendering evicts the interpreter from the processor's caches.
         drawn = [self._draw(index, strength) for index in indices]
         for place, (scene, row, rng) in enumerate(drawn):
-            blurred = self.blurred(scene, row["seeing"])
-            gain, sky = self._gain_and_sky(blurred, row["snr"])
-            pixels[place, 0] = observe(blurred, sky, rng, gain)
+            pixels[place, 0] = self._observed(scene, row, rng)
         return pixels, [row for _, row, _ in drawn]
+
+    def _observed(self, scene: Scene, row: dict[str, Any], rng: np.random.Generator) -> np.ndarray:
+        """The S/N is the ring's own, as it would be with no lens light."""
+        shape = row.get("psf_axis_ratio", 1.0), row.get("psf_angle", 0.0)
+        blur = self.optics.blur(row["seeing"], *shape)
+        light = self._through(blur, scene, self.optics.sampling)
+        gain, sky = self._gain_and_sky(light, row["snr"])
+        if brightness := row.get("lens_light_brightness"):
+            halo, index = scene.halo, row["lens_light_sersic_index"]
+            galaxy = Sersic(0, 0, row["lens_light_radius"], halo.axis_ratio, halo.angle, index, 1)
+            lens = self._through(blur, Scene((galaxy,)), _LENS_LIGHT_SAMPLING)
+            light = light + lens * np.float32(brightness * brightest(light) / brightest(lens))
+        if correlation := row.get("noise_correlation"):
+            return observe_correlated(light, sky, rng, gain, correlation / self.recipe.pixel_scale)
+        return observe(light, sky, rng, gain)
 
     def _draw(
         self, index: int, strength: float
     ) -> tuple[Scene, dict[str, Any], np.random.Generator]:
         recipe, kind = self.recipe, CLASSES[index % len(CLASSES)]
         rng = random_stream(self.seed, self._stream, index)
-        drawn = (self._lows + self._spans * rng.random(len(self._lows))).tolist()
+        shares, domain = rng.random(len(self._lows)), recipe.domain_priors
+        drawn = (self._lows + self._spans * shares).tolist()
         (lens, source, snr), shape, (offset, bearing, *light) = drawn[:3], drawn[3:7], drawn[7:]
-        ring = einstein_radius(recipe.halo.mass, lens, source)
+        snr, ring = quantile(domain.snr, snr), einstein_radius(recipe.halo.mass, lens, source)
+        if domain.einstein_radius:
+            ring, lens, source = quantile(domain.einstein_radius, shares[0]), math.nan, math.nan
         galaxy = Sersic._make((offset * math.cos(bearing), offset * math.sin(bearing), *light, 1.0))
 
         fraction, points, masses, vortex = 0.0, np.empty((0, 3)), np.empty(0), None
         if kind == "subhalos":
             points, masses = _draw_subhalos(recipe.subhalos, rng)
-            shares = masses * (strength / recipe.halo.mass)
-            points[:, 2], fraction = ring * np.sqrt(shares), float(shares.sum())
+            fractions = masses * (strength / recipe.halo.mass)
+            points[:, 2], fraction = ring * np.sqrt(fractions), float(fractions.sum())
         elif kind == "vortex":
             fraction = strength * uniform(rng, recipe.vortex.mass_fraction)
             x, y = rng.normal(0, recipe.vortex.scatter, 2).tolist()
@@ -140,14 +147,27 @@ class SubstructureMocks:
 
         # An isothermal halo's mass within a fixed radius is proportional to its Einstein radius.
         halo = Halo(ring * (1 - fraction), *shape)
-        domain = recipe.domain_priors
-        seeing = uniform(rng, domain.seeing) if domain.seeing else math.nan
+        seeing = quantile(domain.seeing, rng.random()) if domain.seeing else math.nan
         blobs = draw_blobs(domain.blobs, galaxy, rng) if domain.blobs.count[1] else ()
         scene = Scene((galaxy, *blobs), halo, points, (vortex,) if vortex else ())
         row: dict[str, Any] = {"lens_redshift": lens, "source_redshift": source, "snr": snr}
         row |= {"seeing": seeing, "einstein_radius": ring, "mass_fraction": fraction}
         row |= {"scene": scene, "mass": masses}
+        if self._observing:
+            # From a generator of their own, so that a mock is otherwise the same with them or not.
+            own = np.random.Generator(np.random.SFC64(shares.view(np.uint64)))
+            row |= {name: uniform(own, ends) for name, ends in self._observing.items()}
         return scene, row, rng
+
+
+def _observing_ranges(recipe: SubstructureRecipe) -> dict[str, tuple[float, float]]:
+    """Of the PSF's shape, the noise's correlation and the lens light, if any of them is on."""
+    domain = recipe.domain_priors
+    light, correlation = domain.lens_light, domain.noise_correlation
+    if domain.psf_axis_ratio[0] == 1 and not (correlation[1] or light.brightness[1]):
+        return {}
+    ranges = {"psf_axis_ratio": domain.psf_axis_ratio, "psf_angle": domain.psf_angle}
+    return ranges | {"noise_correlation": correlation} | {f"lens_light_{k}": v for k, v in light}
 
 
 def _draw_subhalos(
@@ -193,54 +213,16 @@ def substructure_order(recipe: SubstructureRecipe, count: int, seed: int) -> Moc
     return MockOrder(partial(SubstructureMocks, recipe, seed), manifest, seconds)
 
 
-class Optics:
-    """Light is binned to pixels, which is quickest, only in scenes as mild as the paper's.
-
-    Anything sharper or deeper would show the binning above the noise, so its light is spread.
-    """
-
-    def __init__(self, recipe: SubstructureRecipe) -> None:
-        self._recipe, domain = recipe, recipe.domain_priors
-        first_zero = recipe.psf_first_zero / recipe.pixel_scale
-        fwhm = domain.seeing[0] / recipe.pixel_scale if domain.seeing else _AIRY_WIDTH * first_zero
-        binning, cusp = recipe.pixel_scale / REFERENCE_PIXEL, _cusp(recipe)
-        # The number of rays grows with the S/N, so it counts only up to ten times the paper's.
-        excess = min(max(1, domain.snr[1] / 30), 10)
-        steep = recipe.galaxy.sersic_index[0] < 1 or recipe.sky_electrons < 100
-        if cusp == excess == 1 and fwhm > 2.1 and binning <= 2 and not steep:
-            self._fineness, coarseness = 0, 0.6 / math.sqrt(max(binning, 1))
-            self.sampling = Sampling(
-                depth=max(1, round(math.log2(binning)) + 2),
-                coarseness=coarseness,
-                blocks=(coarseness, coarseness / 2) if fwhm > 4 and not domain.seeing else (),
-            )
-            self._airy = Blur(airy_kernel(first_zero), recipe.size, negligible=2e-3)
-            return
-        self._fineness = fineness = fineness_for(fwhm)
-        depth = math.ceil(math.log2(max(binning / fineness, 1) * cusp * excess)) + 1
-        finer = excess**-0.5
-        self.sampling = Sampling(depth=min(depth, _MAX_DEPTH), coarseness=finer, spread=0.5 * finer)
-        self._airy = Blur(airy_star(first_zero, fineness), recipe.size, fineness=fineness)
-
-    def blur(self, seeing: float = math.nan) -> Blur:
-        """The PSF of a mock with this `seeing` in its row."""
-        if math.isnan(seeing):
-            return self._airy
-        width, size = seeing / self._recipe.pixel_scale, self._recipe.size
-        reach = math.ceil(2.5 * width)
-        if not self._fineness:
-            return Blur(moffat_kernel(width, reach), size)
-        star = moffat_star(np.array(width), np.array(reach), self._fineness)
-        return Blur(star, size, fineness=self._fineness)
+def twin_order(recipe: SubstructureRecipe, count: int, seed: int) -> MockOrder:
+    """Half validate and half test. Training renders its own, so none is kept for that."""
+    order = substructure_order(recipe, count, seed)
+    manifest = order.manifest.changed({"recipe.mocks": "twin"})
+    return replace(order, make_mocks=partial(_HeldOutMocks, recipe, seed), manifest=manifest)
 
 
-def _cusp(recipe: SubstructureRecipe) -> float:
-    """How many times narrower than the paper's the sharpest centre of a source can be."""
-    blobs, cores = recipe.domain_priors.blobs, [_core(GalaxyPriors()), _core(recipe.galaxy)]
-    if blobs.count[1]:
-        cores.append(recipe.galaxy.radius[0] * blobs.radius[0] / blobs.sersic_index[1] ** 1.5)
-    return cores[0] / min(cores)
-
-
-def _core(galaxy: GalaxyPriors) -> float:
-    return galaxy.radius[0] * galaxy.axis_ratio[0] ** 0.5 / galaxy.sersic_index[1] ** 1.5
+class _HeldOutMocks(SubstructureMocks):
+    def __call__(self, indices: Sequence[int]) -> Stamps:
+        stamps = super().__call__(indices)
+        later = np.asarray(indices) // len(CLASSES) % 2
+        stamps.table["split"] = np.where(later, "test", "validation")
+        return stamps

@@ -1,6 +1,6 @@
 """A finder's data and objective, where its lenses are mock arcs on galaxies."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -11,6 +11,7 @@ from lenstune.metrics.classification import cross_entropy, low_false_positive_re
 from lenstune.metrics.label_free import lens_share
 from lenstune.mocks.finder.composition import Composer
 from lenstune.mocks.finder.recipe import FinderRecipe
+from lenstune.mocks.orders import changed_priors
 from lenstune.networks.model import Model
 from lenstune.stamps.classes import FINDER_CLASSES
 from lenstune.stamps.manifest import Encoding, Manifest
@@ -20,6 +21,7 @@ from lenstune.stamps.writing import Stamps
 from lenstune.tasks.splits import HALVES, Unlabelled, WithheldGalaxies
 from lenstune.tasks.task import HeldOutSets, SetToStore, TaskData
 from lenstune.training.problem import TIE_BREAK, Assessment, Figures, Labelled
+from lenstune.training.settings import TrainingSettings
 
 __all__ = ["KEPT_PARTS", "SAMPLE_STAMPS", "FinderData", "scale_and_zero_point"]
 
@@ -30,7 +32,11 @@ SAMPLE_STAMPS = 512
 
 @dataclass(frozen=True)
 class FinderData(TaskData):
-    """At most `validation` stamps judge a model."""
+    """At most `validation` stamps judge a model. `stored_for` gives other priors' arcs and hosts.
+
+    Training has the stamps of `training`, or by default these. With `trains_on_target` its hosts
+    are the target's own galaxies: that is the target's twin.
+    """
 
     recipe: FinderRecipe
     arcs: StampSet
@@ -40,6 +46,18 @@ class FinderData(TaskData):
     validation: int
     lens_fraction: float
     withheld: WithheldGalaxies = field(default_factory=WithheldGalaxies)
+    stored_for: Callable[[FinderRecipe], tuple[StampSet, tuple[StampSet, ...]]] | None = None
+    training: "FinderData | None" = None
+    trains_on_target: bool = False
+
+    def for_training(self, settings: TrainingSettings) -> "FinderData":
+        training = None
+        if settings.mocks:
+            assert self.stored_for is not None
+            recipe = changed_priors(self.recipe, settings.mocks, "mocks")
+            arcs, hosts = self.stored_for(recipe)
+            training = replace(self, recipe=recipe, arcs=arcs, hosts=hosts)
+        return replace(self, training=training, trains_on_target=settings.train_on == "twin")
 
     def problem(self, fold: int | None = None) -> "FinderProblem":
         return FinderProblem(replace(self, withheld=replace(self.withheld, fold=fold)))
@@ -142,7 +160,8 @@ class FinderProblem:
         self.grid = data.recipe.grid
         self.shares = Shares((0.5, 0.5), (1 - data.lens_fraction, data.lens_fraction))
         self._data = data
-        self._composer = data.composer("train")
+        training = replace(data.training or data, withheld=data.withheld)
+        self._composer = training.composer("train", data.trains_on_target)
         self._validation = data.fixed_mocks("selection", data.validation)
         if data.target is not None:
             self._target = Unlabelled(data.withheld.applied_to(data.target), "train", self.grid)
@@ -159,8 +178,11 @@ class FinderProblem:
     def target_batch(self, size: int, rng: np.random.Generator) -> np.ndarray:
         return self._target.sample(size, rng)
 
-    def assess(self, model: Model, unadapted: Figures | None = None) -> Assessment:
-        labels, probabilities = self._validation.labels, model.predict(self._validation.pixels)
+    def assess(
+        self, model: Model, unadapted: Figures | None = None, on_source: Model | None = None
+    ) -> Assessment:
+        labels = self._validation.labels
+        probabilities = (on_source or model).predict(self._validation.pixels)
         figures = {
             "source_recall": low_false_positive_recall(labels, probabilities),
             "source_auc": macro_auc(labels, probabilities),

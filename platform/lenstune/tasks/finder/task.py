@@ -1,6 +1,7 @@
 """The finder task: its presets, and the checks on its hosts."""
 
 from collections.abc import Collection, Sequence
+from functools import partial
 from math import floor
 from typing import Any, ClassVar
 
@@ -14,6 +15,7 @@ from lenstune.mocks.finder.recipe import FinderRecipe
 from lenstune.mocks.orders import MockCache
 from lenstune.settings import Preset
 from lenstune.stamps.classes import FINDER_CLASSES
+from lenstune.stamps.stamp_set import StampSet
 from lenstune.tasks.custom.task import Custom
 from lenstune.tasks.finder.labelled import LabelledFinderData
 from lenstune.tasks.finder.mock_arcs import FinderData
@@ -61,6 +63,7 @@ class Finder(_FindsLenses):
     """It learns from mock arcs on real or synthetic galaxies."""
 
     classes = FINDER_CLASSES
+    has_twin = True
     recipe: FinderRecipe
 
     def __init__(self, inputs: Inputs, options: SearchOptions) -> None:
@@ -83,11 +86,12 @@ class Finder(_FindsLenses):
         return ("arcs", "hosts")
 
     def data(self, plan: DataPlan, cache: MockCache) -> FinderData:
-        recipe, inputs, sizes, seeds = self.recipe, self.inputs, plan.data, plan.mock_seeds
+        inputs, sizes = self.inputs, plan.data
+        stored_for = partial(_stored, cache, sizes.count, plan.mock_seeds, inputs.hosts)
         return FinderData(
-            recipe,
-            hosts=inputs.hosts or (cache(host_order(recipe, sizes.count, seeds["hosts"])),),
-            arcs=cache(arc_order(recipe, sizes.count, seeds["arcs"])),
+            self.recipe,
+            *stored_for(self.recipe),
+            stored_for=stored_for,
             negatives=inputs.negatives,
             target=inputs.target,
             validation=sizes.validation,
@@ -102,10 +106,11 @@ class Finder(_FindsLenses):
             raise UserError("A finder's mocks have no curriculum. Leave it at 1.")
 
     def assumptions(self, sizes: DataSizes) -> list[str]:
+        target = self.inputs.sets.get("target", ())
         return assumed_seeing(self.recipe, self.inputs.all_sets) + [
             f"{stamps} has no positions, so its galaxies cannot be told from others when a "
             "catalogue is scored. Score other galaxies, or import it again with --table."
-            for stamps in self.inputs.hosts
+            for stamps in (*self.inputs.hosts, *target * self.inputs.target_hosts)
             if "mocks" not in stamps.manifest.recipe and np.isnan(stamps.positions).all()
         ]
 
@@ -134,6 +139,18 @@ class LabelledFinder(_FindsLenses, Custom):
 
     def data(self, plan: DataPlan, cache: MockCache) -> LabelledFinderData:
         return LabelledFinderData(**vars(super().data(plan, cache)))
+
+
+def _stored(
+    cache: MockCache,
+    count: int,
+    seeds: dict[str, int],
+    real_hosts: tuple[StampSet, ...],
+    recipe: FinderRecipe,
+) -> tuple[StampSet, tuple[StampSet, ...]]:
+    """Arcs and hosts. Each depends on only some priors, and is shared where those are the same."""
+    hosts = real_hosts or (cache(host_order(recipe, count, seeds["hosts"])),)
+    return cache(arc_order(recipe, count, seeds["arcs"])), hosts
 
 
 def _recipe(inputs: Inputs, options: SearchOptions) -> FinderRecipe:

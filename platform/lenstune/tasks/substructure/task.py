@@ -1,17 +1,40 @@
 """The substructure task: its presets, and the mocks of its two domains."""
 
+from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any, ClassVar
 
 from lenstune.errors import UserError
-from lenstune.mocks.orders import MockCache
+from lenstune.mocks.orders import MockCache, changed_priors
 from lenstune.mocks.substructure.recipe import SubstructureRecipe
-from lenstune.mocks.substructure.rings import CLASSES, SubstructureMocks, substructure_order
-from lenstune.tasks.classification import ALEXANDER, ClassificationData, Classifier
+from lenstune.mocks.substructure.rings import (
+    CLASSES,
+    SubstructureMocks,
+    substructure_order,
+    twin_order,
+)
+from lenstune.tasks.classification import ALEXANDER, TWIN, ClassificationData, Classifier
 from lenstune.tasks.inputs import Inputs
-from lenstune.tasks.task import SMOKE, DataPlan, SearchOptions
+from lenstune.tasks.task import SMOKE, DataPlan, SearchOptions, TaskData
+from lenstune.training.settings import TrainingSettings
+from lenstune.twin.card import CARD, TwinCard
+from lenstune.twin.making import EFFORTS, check_fittable, make_twin
 
 __all__ = ["Substructure"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class _SubstructureData(ClassificationData):
+    """`recipes` has the priors of the source and of any twin."""
+
+    recipes: dict[str, SubstructureRecipe]
+
+    def for_training(self, settings: TrainingSettings) -> TaskData:
+        if self.fresh is None:
+            return self
+        recipe = changed_priors(self.recipes[settings.train_on], settings.mocks, "mocks")
+        return replace(self, fresh=partial(SubstructureMocks, recipe, seed=0))
 
 
 class Substructure(Classifier):
@@ -32,6 +55,7 @@ class Substructure(Classifier):
         "paper": ALEXANDER,
     }
     classes = CLASSES
+    has_twin = True
     recipe: SubstructureRecipe
 
     def __init__(self, inputs: Inputs, options: SearchOptions) -> None:
@@ -44,6 +68,8 @@ class Substructure(Classifier):
             raise UserError("mocks.domain: a search takes its labels from the source domain.")
         self.grid = self.recipe.grid
         inputs.check_flux(self.grid)
+        if options.uses_twin and inputs.target is not None:
+            check_fittable(inputs.target)
 
     @classmethod
     def mock_purposes(cls, has_target: bool) -> tuple[str, ...]:
@@ -57,4 +83,16 @@ class Substructure(Classifier):
         }
         target = stored.get("target", self.inputs.target)
         mocks = partial(SubstructureMocks, recipe, seed=0)
-        return self.classification_data(plan, stored["source"], target, fresh=mocks)
+        data = self.classification_data(plan, stored["source"], target, fresh=mocks)
+        return _SubstructureData(**vars(data), recipes={"source": recipe})
+
+    def with_twin(self, data: TaskData, plan: DataPlan, cache: MockCache, folder: Path) -> TaskData:
+        assert isinstance(data, _SubstructureData)
+        if not (folder / CARD).is_file():
+            assert data.target is not None
+            effort, seed = EFFORTS[plan.preset], plan.seed_for("fit")
+            make_twin(data.target, self.recipe, effort, seed, cache).save(folder)
+        card = TwinCard.read(folder / CARD)
+        stored = cache(twin_order(card.recipe, plan.data.count, plan.seed_for(TWIN)))
+        recipes = data.recipes | {TWIN: card.recipe}
+        return replace(data, twin=stored, twin_matches=card.matches, recipes=recipes)
