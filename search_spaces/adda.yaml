@@ -5,7 +5,8 @@ method: adda
 
 presets:
   quick:
-    trials: 8
+    trials: 7
+    pruning.grace: 1
     sources:
       # Like the paper's: equivariant, and with nothing that prepares it for the shift.
       unprepared: {network: d4, steps: 3000, augment.noise: 0.0}
@@ -20,7 +21,8 @@ search:
   schedule: {choices: [constant, one-cycle]}
 
 first:
-  # The values of Alexander et al., tried first from each source model.
-  - {learning_rate: 1.0e-5, discriminator_learning_rate: 1.0e-4, schedule: constant}
+  # The values of Alexander et al.
+  - {source: [no-zoom, zoom],
+     learning_rate: 1.0e-5, discriminator_learning_rate: 1.0e-4, schedule: constant}
   # A rate that gets as far in a short training, and falls so that the two players settle.
   - {learning_rate: 2.0e-4, discriminator_learning_rate: 1.0e-4, schedule: one-cycle}

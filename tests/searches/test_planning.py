@@ -28,9 +28,9 @@ def test_a_built_in_space_fixes_every_value_of_its_first_trial(space, preset):
 def test_addas_first_trials_have_the_papers_values_and_one_source_each():
     made = plan()
     first = [made.trial_settings("trial", values) for values in made.first]
-    rates = [(s.learning_rate, s.discriminator_learning_rate) for s in first[:3]]
-    assert rates == [(1e-5, 1e-4)] * 3
-    assert [s.augment.zoom for s in first[:3]] == [1.0, 1.2, 1.0]
+    rates = [(s.learning_rate, s.discriminator_learning_rate) for s in first[:2]]
+    assert rates == [(1e-5, 1e-4)] * 2
+    assert [s.augment.zoom for s in first] == [1.0, 1.2, 1.0, 1.2, 1.0]
     assert {s.curriculum for s in first} == {1}
 
 
@@ -179,6 +179,7 @@ def test_a_searched_prior_changes_training_and_not_the_mocks_that_judge(written)
         ("search: {mocks.halo.mass.low: {low: 1, high: 2}}", "not a range"),
         ("search: {mocks.size: {choices: [64, 80]}}", "the same stamps judge them all"),
         ("settings: {train_on: twin}", "only in a space with `twin`"),
+        ("sources: {one: {}}\nfirst: {source: two}", "there is no source two"),
         ("twin: {network: plain}", "unknown key network"),
     ],
 )

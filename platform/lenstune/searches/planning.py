@@ -1,7 +1,7 @@
 """From a search space, a preset and the user's changes to a checked plan."""
 
 import re
-from collections.abc import Container, Mapping
+from collections.abc import Collection, Container, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -26,7 +26,7 @@ _ON_SOURCE = Range(choices=("source",))
 _ADAM = {"optimiser": "adam", "learning_rate": 1e-5, "weight_decay": 5e-5, "schedule": "constant"}
 _ADAPTING: dict[Preset, dict[str, Any]] = {
     "smoke": {"steps": 6},
-    "quick": {"steps": 500, "batch_size": 64, "evaluations": 2},
+    "quick": {"steps": 750, "batch_size": 64, "evaluations": 2},
     "paper": {"steps": 15_000, "batch_size": 100},
 }
 
@@ -120,6 +120,7 @@ class SearchRequest:
             ({"source": name} if sources else {}) | self._first(given, base, search)
             for given in (firsts if isinstance(firsts, list) else [firsts])
             for name, base in bases.items()
+            if self._starts_from(given, name, bases)
         )
         if sources:
             search = {"source": Range(choices=tuple(sources))} | search
@@ -255,6 +256,16 @@ class SearchRequest:
                 ranges[key] = span.model_copy(update=ends)
         return ranges
 
+    def _starts_from(self, first: Mapping[str, Any], name: str, sources: Collection[str]) -> bool:
+        """A first trial is made from every source model, unless its `source` names some."""
+        if "source" not in first or self.starts:
+            return True
+        named = first["source"] if isinstance(first["source"], list) else [first["source"]]
+        if unknown := [str(each) for each in named if str(each) not in sources]:
+            hint = suggestion(unknown[0], sources)
+            raise UserError(f"{self.origin}: first: there is no source {unknown[0]}. {hint}")
+        return name in map(str, named)
+
     def _first(
         self, given: Mapping[str, Any], base: TrainingSettings, search: Mapping[str, Range]
     ) -> dict[str, Value]:
@@ -263,6 +274,8 @@ class SearchRequest:
         known = {key: current[key] for key in search if current.get(key) is not None}
         values = {key: value for key, value in known.items() if value in search[key]}
         for key, value in flatten(given).items():
+            if key == "source":
+                continue
             if key not in self.space.search:
                 raise UserError(
                     f"{origin}: {key} is not searched. {suggestion(key, self.space.search)}"

@@ -21,6 +21,8 @@ LabelFreeScore = Literal[
     "source_accuracy",
 ]
 DEFAULT_SELECTION: LabelFreeScore = "expected_accuracy"
+# The score cannot see all the harm that adapting does, so an adapted model must lead by this much.
+_CLEAR_GAIN = 0.02
 
 
 def label_free_figures(
@@ -29,6 +31,7 @@ def label_free_figures(
     source: Outputs,
     target: Outputs,
     shares: tuple[float, ...],
+    adapted: bool = False,
 ) -> Figures:
     """Every score of one model, and as the `objective` the one that `selection` names."""
     correct = source.probabilities.argmax(axis=1) == source_labels
@@ -44,9 +47,10 @@ def label_free_figures(
         ),
         "source_accuracy": float(correct.mean()),
     }
-    # The first factor falls when adaptation damages a model, and the second when the shift does.
+    # The first factor is what the model could do with no shift, and the second falls with one.
     overlap = label_free.share_overlap(target.probabilities, shares)
-    scores["expected_accuracy"] = scores["weighted_source_accuracy"] * overlap
+    expected = scores["weighted_source_accuracy"] * overlap
+    scores["expected_accuracy"] = max(expected - adapted * _CLEAR_GAIN, 0.0)
     # Agreement is known only when all trials have ended. Until then, the default steers.
     steering = DEFAULT_SELECTION if selection == "agreement" else selection
     return {"objective": scores[steering]} | scores
