@@ -53,6 +53,14 @@ def test_a_trial_that_moves_the_target_into_the_lens_class_is_barred(tmp_path):
     assert [each.name for each in search.ranked()] == [source.name]
 
     task, rng = data.problem(), np.random.default_rng(0)
+    # A few more stamps above 0.5 bar a model only if it finds no more arcs than it did.
+    model.network.classifier.bias.data[1] -= 100
+    shift = np.median(np.diff(np.log(model.predict(task.target_batch(40, rng))), axis=1))
+    model.network.classifier.bias.data[1] -= shift
+    figures = task.assess(model).figures
+    before = figures | {"target_lens_share": figures["target_lens_share"] / 1.5}
+    assert "up from" in task.assess(model, before).barred_because
+    assert task.assess(model, before | {"objective": -1}).barred_because is None
     assert task.batch(200, rng, 1, like_target=True).labels.mean() < 0.03
     assert task.batch(20, rng, 1, like_target=False).labels.mean() == 0.5
 
