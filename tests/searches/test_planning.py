@@ -186,3 +186,11 @@ def test_a_searched_prior_changes_training_and_not_the_mocks_that_judge(written)
 def test_a_prior_or_a_twin_that_cannot_be_is_refused_before_any_training(written, text, cause):
     with pytest.raises(UserError, match=cause):
         plan(written(f"method: supervised\n{text}"))
+
+
+def test_a_plan_that_was_stored_before_a_prior_existed_is_the_same_plan():
+    made = plan("supervised")
+    source = {key: made.mocks["source"][key] for key in ("lens_redshift", "source_redshift", "snr")}
+    older = made.model_copy(update={"mocks": made.mocks | {"source": source}})
+    assert older.differences(made) == []
+    assert older.differences(plan("supervised", **{"mocks.source.noise_correlation": 0.1}))

@@ -75,12 +75,6 @@ def test_a_method_mends_a_shift_and_beats_its_control(method):
     assert score > problem.assess(model).figures["objective"]
 
 
-def test_a_model_that_adapting_left_as_it_was_scores_below_its_source_model():
-    problem, model, _ = shift((1.8, 2.4))
-    before = problem.assess(model).figures
-    assert problem.assess(model, before).figures["objective"] < before["objective"] - 0.01
-
-
 def test_batch_statistics_mend_a_blur_that_all_stamps_share():
     problem, model, test = shift((1.8, 2.4))
     last = adapted(problem, model, {"method": "batch-norm", "steps": 10})

@@ -9,8 +9,9 @@ from lenstune.cluster.mocks import make_mocks
 from lenstune.mocks.substructure.recipe import SubstructureRecipe
 from lenstune.mocks.substructure.rings import SubstructureMocks
 from lenstune.stamps.stamp_set import StampSet
+from lenstune.twin.card import TwinCard
 from lenstune.twin.making import Effort, make_twin
-from lenstune.twin.quantities import quantities, wide_order
+from lenstune.twin.quantities import quantities, recipe_with, wide_order
 from lenstune.twin.reader import Reader
 from lenstune.twin.step import Step
 from lenstune.twin.telling_apart import tell_apart
@@ -33,7 +34,7 @@ def twin_of():
         pixels = SubstructureMocks(TRUTH, seed=5).training_batch(range(3000))[0]
 
         def fit(change):
-            target = StampSet.from_array(change(pixels), bands="i", pixel_scale=START.pixel_scale)
+            target = StampSet.from_array(change(pixels), bands="r", pixel_scale=START.pixel_scale)
             return make_twin(target, START, EFFORT, 0, lambda order: wide)
 
         yield fit
@@ -57,6 +58,37 @@ def test_a_target_that_the_simulator_cannot_make_is_said_not_to_match(twin_of):
     assert not twin.matches
     assert "does not match" in repr(twin)
     assert set(twin.priors["status"]) == {"as read", "not fitted"}
+
+
+def test_a_narrow_interval_from_a_few_stamps_shows_no_match():
+    card = TwinCard(recipe=START, priors=(), stamps=50, held_out=12, auc=(0.5, 0.5, 0.5), seed=0)
+    assert not card.matches
+    assert "not sure" in card.verdict()
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"size": 101, "pixel_scale": 0.2},
+        {"size": 16, "pixel_scale": 0.4},
+        {"size": 44, "pixel_scale": 0.1},
+        {"source.einstein_radius": [1, 2.6]},
+    ],
+    ids=str,
+)
+def test_the_widest_priors_are_possible_on_any_grid_and_hold_small_rings(changes):
+    start = START.changed(changes)
+    each = quantities(start)
+    least, greatest = (
+        recipe_with(start, each, {one.key: np.full(one.quantiles, place) for one in each}, False)
+        for place in (0.0, 1.0)
+    )
+    assert (
+        least.einstein_radii[0]
+        <= 0.5
+        < start.einstein_radii[-1]
+        <= greatest.einstein_radii[0] + 1e-3
+    )
 
 
 def test_the_auc_of_telling_apart_is_that_of_two_gaussians():

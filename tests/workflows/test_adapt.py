@@ -1,6 +1,7 @@
 """Fitting the mocks, searching their priors, and searches that train on a twin."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -18,6 +19,7 @@ from lenstune.stamps.manifest import Manifest
 from lenstune.stamps.writing import Stamps, write_stamp_set
 from lenstune.storage.workspace import Workspace
 from lenstune.tracking.store import open_store
+from lenstune.training.settings import METHODS
 
 # Vortices so heavy that a few steps learn them.
 HEAVY = {"vortex.mass_fraction": [0.3, 0.4], "vortex.scatter": 1.0}
@@ -90,6 +92,26 @@ def test_with_no_match_there_is_no_estimate_and_the_search_says_so(unmatched):
     assert "twin/twin.png" in [file.path for file in files]
 
 
+def test_only_a_method_that_adapts_must_have_a_clear_lead(unmatched):
+    trials = unmatched.trials.set_index("trial")
+    handicaps = (trials["expected_accuracy"] - trials["objective"]).round(6).to_dict()
+    assert handicaps == {"source-model": 0, "twin-model": 0, "trial-000": 0.02, "trial-001": 0.02}
+
+
+def test_the_twin_is_on_the_targets_own_pixels_and_band():
+    pixels = np.random.default_rng(0).random((100, 27, 27), np.float32)
+    target = lt.StampSet.from_array(pixels, bands="VIS", pixel_scale=0.19)
+    assert PlannedSearch.of("adapt", inputs=open_inputs(target=target)).task.grid == target.grid
+
+
+def test_each_member_of_a_start_gets_every_method(unmatched, target):
+    start = unmatched.ensemble(members=["source-model", "twin-model"])
+    plan = PlannedSearch.of("adapt", inputs=open_inputs(target=target), start=start).plan
+    tried = {(values["source"], values["method"]) for values in plan.first[: plan.trials]}
+    assert len(tried) == 2 * len(METHODS)
+    assert {each.train_on for each in plan.sources.values()} == {"source"}
+
+
 def test_methods_go_on_from_the_model_that_learnt_the_twin(unmatched):
     origin = Model.load(unmatched.folder.model_folder("trial-001")).card.origin
     line = origin, origin["parent"], origin["parent"]["parent"]
@@ -109,7 +131,9 @@ def test_a_twin_that_matches_chooses_the_model_and_estimates_its_accuracy(unmatc
     truth = SubstructureRecipe.parse(target.manifest.recipe["settings"], "target")
     folder = unmatched.folder.path.with_name("matched")
     shutil.copytree(unmatched.folder.twin_folder, folder / "twin")
-    card = unmatched.twin.model_copy(update={"recipe": truth, "auc": (0.5, 0.48, 0.52)})
+    card = unmatched.twin.model_copy(
+        update={"recipe": truth, "auc": (0.5, 0.48, 0.52), "held_out": 900}
+    )
     (folder / "twin/twin.json").write_text(card.as_json())
     started = unmatched.folder.card.changed({"name": "matched", "id": "1"})
     (folder / "search.json").write_text(started.as_json())
@@ -153,6 +177,9 @@ def test_a_finders_twin_is_arcs_on_the_targets_galaxies_which_are_cross_fitted(s
         for settings in (plan.sources, plan.twins)
     )
     assert twin < 1e-3 < source
+    data = replace(data, negatives=data.hosts).for_training(plan.twins["model"])
+    peaks = data.problem().batch(40, rng, 1, False).pixels.max(axis=(1, 2, 3))
+    assert 0.2 < np.mean(peaks > 1e-3) < 0.6, "It keeps its contaminants."
 
     search = lt.tune("adapt", preset="smoke", task="finder", trials=1, target=survey)
     finder = search.ensemble()

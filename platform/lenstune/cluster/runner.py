@@ -1,7 +1,7 @@
 """Putting a search together with Ray, or without it, and with MLflow."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from math import inf
@@ -85,7 +85,7 @@ def prepared(
     search: SearchFolder | None = None,
 ) -> TaskData:
     """The search's data, with its stored mocks made."""
-    with variable("LENSTUNE_WORKERS", "0") if ray is False else nullcontext():
+    with _allowing(ray):
         return planned.data(partial(cached_mocks, workspace=Workspace.at(workspace)), search)
 
 
@@ -120,8 +120,13 @@ def open_stages(
     if ray is None:
         ray = _uses_ray(trainings(search.card.plan), runs.workspace)
     run = partial(_on_ray, runs.workspace) if ray else run_here
-    with trial_table(search) as show:
+    with trial_table(search) as show, _allowing(ray):
         yield Stages(search, data, run, [runs.log_trial, show])
+
+
+def _allowing(ray: bool | None) -> AbstractContextManager[object]:
+    """Without Ray, stored mocks too are made in this process."""
+    return variable("LENSTUNE_WORKERS", "0") if ray is False else nullcontext()
 
 
 def _uses_ray(seconds: Sequence[float], workspace: Workspace) -> bool:

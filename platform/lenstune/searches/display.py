@@ -84,7 +84,9 @@ def verdict_table(verdicts: Sequence[HeldOutFigures]) -> Table:
             if verdict.test_set == first.test_set:
                 cells[heading] = str(Estimate(*figure))
             elif place == 0:
-                cells[f"{verdict.test_set}: {heading}"] = f"{figure[0]:.3f}"
+                alone = len(verdict.figures) == 1
+                text = str(Estimate(*figure)) if alone else f"{figure[0]:.3f}"
+                cells[f"{verdict.test_set}: {heading}"] = text
     hosts = f" on {first.hosts:,} galaxies" if first.hosts else ""
     title = f"Test split, {first.test_set}: {first.stamps:,} stamps{hosts}, with 95% intervals"
     headings = sorted(dict.fromkeys(chain(*rows.values())), key=lambda heading: ":" in heading)

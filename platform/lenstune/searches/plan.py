@@ -99,7 +99,10 @@ class SearchPlan(Budget):
 
     def differences(self, other: "SearchPlan") -> list[str]:
         """Cross-fitting changes no trial, so it can be added to a search afterwards."""
-        plans = (plan.model_dump(mode="json", exclude={"cross_fit"}) for plan in (self, other))
+        stored = self.model_copy(
+            update={"mocks": task_class(self.task).completed_mocks(self.mocks)}
+        )
+        plans = (plan.model_dump(mode="json", exclude={"cross_fit"}) for plan in (stored, other))
         old, new = map(flatten, plans)
         return [
             f"{key}: {old.get(key, 'not set')} → {new.get(key, 'not set')}"

@@ -100,6 +100,10 @@ class SearchRequest:
         for origin, values in self._layers():
             budget = budget.changed(_among(Budget.model_fields, values), origin)
 
+        if self.uses_twin and self.starts and "trials" not in self.changes:
+            # Or the later methods would never be tried.
+            budget = budget.changed({"trials": budget.trials * len(self.starts)})
+
         defaults = task.defaults(self.preset)
         method, sources, twins = {"method": self.space.method}, {}, {}
         if self._continues:

@@ -65,6 +65,9 @@ def _chain(
         yield _line("Member", name)
         for number, model in enumerate(_ancestry(member)):
             yield _line("  adapted from" if number else "  trained as", _training(model))
+            if twin := model.get("twin"):
+                told = f"told from the target with an AUC of {twin['auc'][0]:.3f}"
+                yield _line("    the twin", f"has its priors in the model's card, and was {told}")
             if "search" in model:
                 searches[model["search"], model.get("search_id", "")] = model.get("data", {})
                 stages[f"{model['trial']} of {model['search']}"] = model.get("packages", {})

@@ -1,21 +1,23 @@
 """The work of one trial, as a worker does it."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import torch
 
 from lenstune.networks.devices import device_name
-from lenstune.networks.model import Model
+from lenstune.networks.model import CARD, Model, ModelCard
 from lenstune.searches.folder import SearchFolder
 from lenstune.searches.records import Point, Trial
 from lenstune.storage.outputs import staged_file
 from lenstune.storage.places import borrowed, require_visible
+from lenstune.tasks.label_free import CLEAR_LEAD, DEFAULT_SELECTION
 from lenstune.tasks.task import TaskData
 from lenstune.training.loop import DrawnBatch, Feed, draw, new_model, train
 from lenstune.training.problem import Assessment, Problem
+from lenstune.training.settings import method_class
 from lenstune.versions import package_versions
 
 __all__ = ["TrialWork"]
@@ -44,7 +46,8 @@ class TrialWork:
             model, unadapted, parent = new_model(problem, trial.settings), None, {}
         else:
             model = Model.load(search.model_folder(trial.start))
-            unadapted, parent = model.card.origin["figures"], {"parent": model.card.origin}
+            unadapted = ModelCard.read(search.model_folder(trial.source) / CARD).origin["figures"]
+            parent = {"parent": model.card.origin}
 
         curve: tuple[Point, ...] = ()
         state, done, packages = None, 0, package_versions()
@@ -70,6 +73,11 @@ class TrialWork:
             if trial.settings.train_on == "twin" and (twin := search.twin()):
                 origin["twin"] = twin.model_dump(mode="json", include={"recipe", "auc"})
             assessment = problem.assess(checkpoint.model, unadapted, checkpoint.on_source)
+            if self._must_lead(trial):
+                objective = max(assessment.figures["objective"] - CLEAR_LEAD, 0.0)
+                assessment = replace(
+                    assessment, figures=assessment.figures | {"objective": objective}
+                )
             point = self._save(trial, checkpoint.model, origin, checkpoint.step, assessment)
             figures, device = point.figures | checkpoint.losses, device_name(model.device)
             curve += (point.model_copy(update={"figures": figures, "device": device}),)
@@ -96,6 +104,10 @@ class TrialWork:
         # A trial starts again where its method, or Muon, is no longer the one that it began with.
         unchanged = trial.settings.method == "supervised" and trial.settings.optimiser == "adam"
         return saved if unchanged or saved.get("version") == CHECKPOINT_VERSION else None
+
+    def _must_lead(self, trial: Trial) -> bool:
+        by_default = self.search.label_free and self.search.card.plan.selection == DEFAULT_SELECTION
+        return by_default and method_class(trial.settings.method).adapts
 
     def _problem(self, trial: Trial) -> Problem:
         return self.data.for_training(trial.settings).problem(trial.fold)

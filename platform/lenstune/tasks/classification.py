@@ -188,8 +188,7 @@ class ClassificationProblem:
         if data.twin_matches:
             figures = {"objective": figures[f"{TWIN}_accuracy"]} | figures
         else:
-            evidence = labels, known, target, shares, unadapted is not None
-            figures = label_free_figures(data.selection, *evidence) | figures
+            figures = label_free_figures(data.selection, labels, known, target, shares) | figures
         collapse = None
         if (lost := lost_class(target.probabilities, shares)) is not None:
             share = np.mean(target.probabilities.argmax(axis=1) == lost)

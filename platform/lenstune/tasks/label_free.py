@@ -8,7 +8,7 @@ from lenstune.metrics import label_free
 from lenstune.networks.model import Outputs
 from lenstune.training.problem import Figures
 
-__all__ = ["DEFAULT_SELECTION", "LabelFreeScore", "label_free_figures"]
+__all__ = ["CLEAR_LEAD", "DEFAULT_SELECTION", "LabelFreeScore", "label_free_figures"]
 
 LabelFreeScore = Literal[
     "expected_accuracy",
@@ -21,8 +21,8 @@ LabelFreeScore = Literal[
     "source_accuracy",
 ]
 DEFAULT_SELECTION: LabelFreeScore = "expected_accuracy"
-# The score cannot see all the harm that adapting does, so an adapted model must lead by this much.
-_CLEAR_GAIN = 0.02
+# That score cannot see all the harm that adapting does, so an adapted model must lead by this much.
+CLEAR_LEAD = 0.02
 
 
 def label_free_figures(
@@ -31,7 +31,6 @@ def label_free_figures(
     source: Outputs,
     target: Outputs,
     shares: tuple[float, ...],
-    adapted: bool = False,
 ) -> Figures:
     """Every score of one model, and as the `objective` the one that `selection` names."""
     correct = source.probabilities.argmax(axis=1) == source_labels
@@ -49,8 +48,7 @@ def label_free_figures(
     }
     # The first factor is what the model could do with no shift, and the second falls with one.
     overlap = label_free.share_overlap(target.probabilities, shares)
-    expected = scores["weighted_source_accuracy"] * overlap
-    scores["expected_accuracy"] = max(expected - adapted * _CLEAR_GAIN, 0.0)
+    scores["expected_accuracy"] = scores["weighted_source_accuracy"] * overlap
     # Agreement is known only when all trials have ended. Until then, the default steers.
     steering = DEFAULT_SELECTION if selection == "agreement" else selection
     return {"objective": scores[steering]} | scores

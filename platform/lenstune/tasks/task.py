@@ -173,6 +173,11 @@ class Task(ABC):
         return task_class("custom")
 
     @classmethod
+    def completed_mocks(cls, stored: dict[str, Any]) -> dict[str, Any]:
+        """A stored plan's priors, with the default of each that was added to the recipe since."""
+        return stored
+
+    @classmethod
     def mock_purposes(cls, has_target: bool) -> tuple[str, ...]:
         """A name for each stored set of mocks. The plan gives each a seed."""
         return ()

@@ -61,5 +61,5 @@ class Problem(Protocol):
     def assess(
         self, model: Model, unadapted: Figures | None = None, on_source: Model | None = None
     ) -> Assessment:
-        """`unadapted` are the figures of the model that this one started from. `on_source` takes
+        """`unadapted` are the figures of the source model that it descends from. `on_source` takes
         its place on labelled stamps, where it has been made to suit the target alone."""

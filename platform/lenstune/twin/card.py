@@ -13,6 +13,8 @@ CARD = "twin.json"
 CONTENTS = (CARD, "mocks.yaml", "twin.png")
 # The twin matches if the AUC of telling it from the target is surely below this.
 MATCHING_AUC = 0.62
+# With fewer stamps a classifier may learn nothing, and so give a narrow interval about 0.5.
+LEAST_HELD_OUT = 200
 
 type Status = Literal[
     "fitted", "only its middle is fitted", "agrees", "not constrained", "as read", "not fitted"
@@ -51,7 +53,7 @@ class TwinCard(Card):
 
     @property
     def matches(self) -> bool:
-        return self.auc[2] < MATCHING_AUC
+        return self.held_out >= LEAST_HELD_OUT and self.auc[2] < MATCHING_AUC
 
     def verdict(self) -> str:
         test = (

@@ -1,7 +1,7 @@
 """From unlabelled stamps to their twin: learn to read, fit, and test."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from lenstune.mocks.orders import MockCache
 from lenstune.mocks.substructure.recipe import SubstructureRecipe
 from lenstune.mocks.substructure.rings import SubstructureMocks
 from lenstune.settings import Preset
+from lenstune.stamps.splits import LEAST_PER_SPLIT
 from lenstune.stamps.stamp_set import Split, StampSet
 from lenstune.twin.card import MATCHING_AUC, FittedPrior, TwinCard
 from lenstune.twin.fitting import Fitted, fit_priors, read_priors
@@ -19,10 +20,10 @@ from lenstune.twin.reader import Reader
 from lenstune.twin.telling_apart import tell_apart
 from lenstune.twin.twin import Twin, side_by_side
 
-__all__ = ["EFFORTS", "Effort", "check_fittable", "make_twin"]
+__all__ = ["EFFORTS", "Effort", "check_fittable", "make_twin", "own_grid"]
 
-# In the training split. There must be more of them than moments to match.
-LEAST_STAMPS = 50
+# There must be more stamps to fit than there are moments to match.
+LEAST_STAMPS: dict[Split, int] = {"train": 50, "validation": LEAST_PER_SPLIT}
 
 
 class Effort(NamedTuple):
@@ -45,11 +46,19 @@ EFFORTS: dict[Preset, Effort] = {
 def check_fittable(target: StampSet) -> None:
     if target.manifest.encoding != "linear":
         raise UserError(f"{target} holds pictures, and mocks need linear flux.")
-    if (count := len(target.rows("train"))) < LEAST_STAMPS:
-        raise UserError(
-            f"{target} has {count} stamps in its train split, and fitting the mocks needs at least "
-            f"{LEAST_STAMPS}. Bring more: a thousand or so let the fit be tested."
-        )
+    for split, least in LEAST_STAMPS.items():
+        if (count := len(target.rows(split))) < least:
+            raise UserError(
+                f"{target} has {count} stamps in its {split} split, and fitting the mocks needs at "
+                f"least {least}. Bring more: it takes 1,500 or so in all to show a match."
+            )
+
+
+def own_grid(target: StampSet) -> dict[str, Any]:
+    """Settings for mocks on the stamps' own pixels, as resampling would change their noise."""
+    grid, scale = target.grid, target.grid.known_scale(str(target))
+    band = grid.bands[0] if len(grid.bands) == 1 else "r"
+    return {"size": grid.size, "pixel_scale": scale, "band": band}
 
 
 def make_twin(
@@ -57,13 +66,9 @@ def make_twin(
 ) -> Twin:
     """The train split is fitted, and the validation split tests the fit. No label is read."""
 
-    # The mocks have no colour, so they stand for any one band.
-    bands = target.grid.bands if len(target.grid.bands) == 1 else start.grid.bands
-    grid = start.grid.changed({"bands": bands})
-
     def pixels(split: Split) -> np.ndarray:
         rows = np.random.default_rng(0).permutation(target.rows(split))[: effort.stamps]
-        return conform(target.pixels[rows], target.grid, grid, str(target))
+        return conform(target.pixels[rows], target.grid, start.grid, str(target))
 
     log.info(f"Fitting the mocks to {target.name}.")
     columns = (*(one.key for one in quantities(start)), "airy")
@@ -108,7 +113,8 @@ def _priors(start: SubstructureRecipe, fitted: Fitted) -> Iterator[FittedPrior]:
         if status := fitted.statuses.get(one.key):
             before, after = one.given(start), one.given(fitted.recipe)
             # Nothing lies beyond a value of 0, or an axis ratio of 1.
-            limits = {place for place, end in enumerate(one.widest) if end not in (0, 1)}
+            natural = (0, 1) if one.key.endswith("axis_ratio") else (0,)
+            limits = {place for place, end in enumerate(one.widest) if end not in natural}
             reached = limits & {*one.places(fitted.recipe).round(2)}
             yield FittedPrior(
                 key=one.key,

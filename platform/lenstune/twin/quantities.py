@@ -91,8 +91,10 @@ class Quantity:
 def quantities(start: SubstructureRecipe) -> list[Quantity]:
     """Their widest ranges follow the field and the pixels, and hold the priors of `start`."""
     pixel, half = start.pixel_scale, start.size * start.pixel_scale / 2
-    offset = max(half / 4, start.galaxy.offset[1])
-    ring = min(half / 5, (half - offset) / 2), 0.99 * (half - offset)
+    # The widest ring with the furthest source must still lie within the stamp.
+    offset = max(min(half / 4, 0.99 * half - start.einstein_radii[-1]), start.galaxy.offset[1])
+    ring = min(0.5, (half - offset) / 2), 0.99 * (half - offset)
+    smoothing = min(1.2 * pixel, half / 9)
     light = "source.lens_light"
     each = [
         Quantity(RING, "Einstein radius", "″", ring, quantiles=9),
@@ -100,7 +102,7 @@ def quantities(start: SubstructureRecipe) -> list[Quantity]:
         Quantity("sky_electrons", "sky", " e⁻", (10, 10_000), power=4, quantiles=1),
         Quantity(SEEING, "seeing", "″", (1.5 * pixel, max(half / 4, 3 * pixel)), quantiles=5),
         Quantity("source.psf_axis_ratio", "PSF's axis ratio", "", (0.6, 1), off=1, needs=SEEING),
-        Quantity("source.noise_correlation", "noise's correlation", "″", (0, 1.2 * pixel), off=0),
+        Quantity("source.noise_correlation", "noise's correlation", "″", (0, smoothing), off=0),
         Quantity(_LENS_LIGHT, "lens light's peak over the ring's", "", (0, 5), power=2, off=0),
         Quantity(
             f"{light}.radius", "lens light's radius", "″", (half / 16, half / 2), needs=_LENS_LIGHT

@@ -26,7 +26,8 @@ def statistics(pixels: Tensor) -> Tensor:
     the sky and its noise, as (stamps, figures)."""
     sky, noise = sky_and_noise(pixels)
     light = pixels - sky
-    peak = smoothed(light).amax(dim=(1, 2, 3), keepdim=True).clamp(min=1e-30)
+    peak = smoothed(light).amax(dim=(1, 2, 3), keepdim=True)
+    peak = torch.where(peak > 0, peak, 1)
     flux, images = (light / peak)[:, 0], stretched(pixels)
     annuli, window, frame = _masks(flux.shape[-1])
 

@@ -16,7 +16,7 @@ from lenstune.storage.outputs import check_replaceable
 from lenstune.storage.places import locate
 from lenstune.storage.workspace import Workspace, WorkspaceLike
 from lenstune.twin.card import CONTENTS
-from lenstune.twin.making import EFFORTS, check_fittable, make_twin
+from lenstune.twin.making import EFFORTS, check_fittable, make_twin, own_grid
 from lenstune.twin.twin import Twin
 
 __all__ = ["fit_mocks"]
@@ -44,11 +44,10 @@ def fit_mocks(
         raise UserError(f"There is no preset {preset}. {suggestion(str(preset), EFFORTS)}")
     target, seed = StampSet.open(stamps), whole_number(seed, "--seed", 0)
     check_fittable(target)
-    grid = {"size": target.grid.size, "pixel_scale": target.grid.known_scale(str(target))}
     given = read_priors_file(priors) | flatten(settings or {})
     if "domain" in given:
         raise UserError("domain: the fit starts from the priors under `source`. Leave it out.")
-    own = {key: value for key, value in grid.items() if key not in given}
+    own = {key: value for key, value in own_grid(target).items() if key not in given}
     start = with_changes(SubstructureRecipe(), priors, own, settings)
     if output is not None:
         check_replaceable(locate(output), CONTENTS)

@@ -121,13 +121,15 @@ class VortexPriors(Settings):
 class SubstructureRecipe(Settings):
     """Lengths are in arcsec, and a pair is the range of a uniform draw.
 
-    `source` and `target` hold what differs between the domains, and `domain` chooses one.
+    `source` and `target` hold what differs between the domains, and `domain` chooses one. The
+    mocks have no colour, so `band` is only a name.
     """
 
     domain: Literal["source", "target"] = "source"
     engine: Engine = "fast"
     size: int = Field(default=150, ge=8, le=MAX_STAMP_SIZE)
     pixel_scale: PositiveFloat = 0.05
+    band: str = Field(default="r", min_length=1)
     psf_first_zero: PositiveFloat = 0.25
     sky_electrons: float = Field(default=100.0, ge=MIN_SKY_ELECTRONS)
     source: DomainPriors = DomainPriors(
@@ -160,7 +162,7 @@ class SubstructureRecipe(Settings):
 
     @property
     def grid(self) -> Grid:
-        return Grid(bands=("r",), size=self.size, pixel_scale=self.pixel_scale)
+        return Grid(bands=(self.band,), size=self.size, pixel_scale=self.pixel_scale)
 
     @model_validator(mode="after")
     def _refuse_the_impossible(self) -> Self:

@@ -89,7 +89,9 @@ class FinderData(TaskData):
             # Hosts with a known lens among them are refused, but a target's labels must not matter.
             unlabelled = target.manifest.model_copy(update={"classes": ()})
             # Nor must the `kind` of its synthetic galaxies, which hints at the label.
-            hosts, negatives, by_kind = [replace(target, manifest=unlabelled)], [], False
+            hosts, by_kind = [replace(target, manifest=unlabelled)], False
+            # The twin goes on learning the user's contaminants, but is judged on the target alone.
+            negatives *= self.trains_on_target and split == "train"
         return Composer(
             self.recipe,
             arcs=self.arcs,
@@ -160,12 +162,17 @@ class FinderProblem:
         self.grid = data.recipe.grid
         self.shares = Shares((0.5, 0.5), (1 - data.lens_fraction, data.lens_fraction))
         self._data = data
-        training = replace(data.training or data, withheld=data.withheld)
+        training = replace(
+            data.training or data, withheld=data.withheld, trains_on_target=data.trains_on_target
+        )
         self._composer = training.composer("train", data.trains_on_target)
         self._validation = data.fixed_mocks("selection", data.validation)
         if data.target is not None:
-            self._target = Unlabelled(data.withheld.applied_to(data.target), "train", self.grid)
-            self._target_sample = self._target.spread(data.validation)
+            target = data.withheld.applied_to(data.target)
+            self._target = Unlabelled(target, "train", self.grid)
+            self._target_sample = Unlabelled(target, "validation", self.grid).spread(
+                data.validation
+            )
             self._injected = data.fixed_mocks("selection", data.validation, on_target=True)
 
     def batch(

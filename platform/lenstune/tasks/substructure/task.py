@@ -19,7 +19,7 @@ from lenstune.tasks.inputs import Inputs
 from lenstune.tasks.task import SMOKE, DataPlan, SearchOptions, TaskData
 from lenstune.training.settings import TrainingSettings
 from lenstune.twin.card import CARD, TwinCard
-from lenstune.twin.making import EFFORTS, check_fittable, make_twin
+from lenstune.twin.making import EFFORTS, check_fittable, make_twin, own_grid
 
 __all__ = ["Substructure"]
 
@@ -62,14 +62,22 @@ class Substructure(Classifier):
         super().__init__(inputs, options)
         if inputs.describe_a_survey:
             raise UserError("--hosts, --negatives, --instrument and --bands need --task=finder.")
-        grid = inputs.start.card.grid.model_dump(exclude={"bands"}) if inputs.start else {}
+        grid: dict[str, Any] = {}
+        if options.uses_twin and inputs.target is not None:
+            check_fittable(inputs.target)
+            grid = own_grid(inputs.target)
+        if inputs.start:
+            trained = inputs.start.card.grid
+            grid = trained.model_dump(exclude={"bands"}) | {"band": trained.bands[0]}
         self.recipe = options.with_mock_changes(SubstructureRecipe.preset(options.preset), grid)
         if self.recipe.domain != "source":
             raise UserError("mocks.domain: a search takes its labels from the source domain.")
         self.grid = self.recipe.grid
         inputs.check_flux(self.grid)
-        if options.uses_twin and inputs.target is not None:
-            check_fittable(inputs.target)
+
+    @classmethod
+    def completed_mocks(cls, stored: dict[str, Any]) -> dict[str, Any]:
+        return SubstructureRecipe.parse(stored, "The stored search").model_dump(mode="json")
 
     @classmethod
     def mock_purposes(cls, has_target: bool) -> tuple[str, ...]:
