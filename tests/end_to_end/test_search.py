@@ -16,7 +16,7 @@ from lenstune.storage.workspace import Workspace
 from lenstune.workflows.make_ensemble import make_ensemble
 from lenstune.workflows.tune import tune
 
-CHANGES = {"trials": 5, "steps": 60, "evaluations": 3, "selection": "information"}
+CHANGES = {"trials": 5, "steps": 60, "evaluations": 3, "selection": "neighbourhood_density"}
 COMMAND = ["platform", "tune", "adda", "--preset", "smoke", "--experiment", "my search", "--ray"]
 COMMAND += [f"--set={key}={value}" for key, value in CHANGES.items()]
 NAMES = ["source-no-zoom", "source-zoom", *(f"trial-00{number}" for number in range(5))]

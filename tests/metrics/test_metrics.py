@@ -5,7 +5,6 @@ from sklearn.metrics import roc_auc_score
 
 from lenstune.metrics.classification import accuracy, low_false_positive_recall, macro_auc
 from lenstune.metrics.intervals import bootstrap, proportion
-from lenstune.metrics.label_free import information
 
 
 def two_classes(scores):
@@ -33,12 +32,6 @@ def test_the_macro_auc_is_scikit_learns_with_ties_and_uneven_classes():
 def test_a_finder_that_ties_everything_gets_the_recall_of_chance():
     labels = np.arange(100) % 2
     assert low_false_positive_recall(labels, np.full((100, 2), 0.5)) == pytest.approx(0.025)
-
-
-def test_information_is_zero_for_collapse_and_for_doubt():
-    assert information(np.eye(3)) == pytest.approx(1)
-    assert information(np.eye(3)[[0, 0, 0]]) == pytest.approx(0)
-    assert information(np.full((5, 3), 1 / 3)) == pytest.approx(0)
 
 
 def test_the_interval_of_an_accuracy_is_the_binomial_one():

@@ -1,6 +1,7 @@
 import pytest
 
 from lenstune.errors import UserError
+from lenstune.searches.plan import SearchPlan
 from lenstune.searches.planned import PlannedSearch
 from lenstune.searches.space import built_in_spaces
 
@@ -142,7 +143,7 @@ def test_set_cannot_make_the_name_of_a_source_untrue(key):
 
 def test_other_settings_show_as_differences():
     assert plan().differences(plan()) == []
-    assert plan().differences(plan(trials=9)) == ["trials: 8 → 9"]
+    assert plan().differences(plan(trials=9)) == ["trials: 7 → 9"]
 
 
 def test_a_source_that_a_preset_adds_gives_way_to_set():
@@ -194,3 +195,10 @@ def test_a_plan_that_was_stored_before_a_prior_existed_is_the_same_plan():
     older = made.model_copy(update={"mocks": made.mocks | {"source": source}})
     assert older.differences(made) == []
     assert older.differences(plan("supervised", **{"mocks.source.noise_correlation": 0.1}))
+
+
+def test_a_dropped_score_is_refused_with_its_cure_but_opens_in_a_stored_plan():
+    with pytest.raises(UserError, match="leave `selection` out"):
+        plan(selection="nuclear_norm")
+    stored = plan().model_dump(mode="json") | {"selection": "nuclear_norm"}
+    assert SearchPlan.parse(stored, "search.json").selection == "nuclear_norm"

@@ -23,20 +23,21 @@ BASE = TrainingSettings(
 )
 
 
-def stars(count, seed, blur=(1.2, 1.2), noise=0.05):
-    """Each star's σ in pixels is drawn from `blur`."""
+def stars(count, seed, blur=(1.2, 1.2), power=1.0):
+    """Each star's σ in pixels is drawn from `blur`. A `power` below 1 stretches the flux."""
     rng, labels = np.random.default_rng(seed), np.arange(count) % 2
     y, x = np.indices((SIZE, SIZE)) - (SIZE - 1) / 2
     width, apart = rng.uniform(*blur, (count, 1, 1)), 2.2 * labels[:, None, None]
     light = sum(np.exp(-((x - side * apart) ** 2 + y**2) / (2 * width**2)) for side in (-1, 1))
-    pixels = rng.normal(light / light.max(axis=(1, 2), keepdims=True), noise)
+    pixels = rng.normal(light / light.max(axis=(1, 2), keepdims=True), 0.05)
+    pixels = np.sign(pixels) * np.abs(pixels) ** power
     return StampSet.from_array(np.float32(pixels), labels=np.take(CLASSES, labels), bands="r")
 
 
 @cache
-def shift(blur, noise=0.05):
+def shift(blur, power=1.0):
     """The problem, a model that has learnt its source, and the target's test stamps."""
-    source, target = stars(600, 0), stars(3000, 1, blur, noise)
+    source, target = stars(600, 0), stars(3000, 1, blur, power)
     data = ClassificationData("stars", CLASSES, source.grid, source, target, validation=200)
     problem = data.problem()
     (trained,) = train(problem, BASE, new_model(problem, BASE))
@@ -63,13 +64,13 @@ LEARNING = {
 
 @pytest.mark.parametrize("method", sorted(METHODS.keys() - {"supervised", "batch-norm"}))
 def test_a_method_mends_a_shift_and_beats_its_control(method):
-    """A blur that varies from stamp to stamp, or for the refiner more noise."""
-    problem, model, test = shift((1.2, 1.2), 0.5) if method == "refiner" else shift((1.2, 3.0))
+    """A blur that varies from stamp to stamp, or for the refiner a stretch."""
+    problem, model, test = shift((1.2, 1.2), 0.3) if method == "refiner" else shift((1.2, 3.0))
     changes = LEARNING[method] | {"method": method}
     last = adapted(problem, model, changes)
     control = adapted(problem, model, changes | {"target_loss": False})
 
-    assert errors(model, test) > 0.15
+    assert errors(model, test) > 0.1
     assert errors(last.model, test) < min(errors(model, test) / 2, errors(control.model, test))
     score = problem.assess(last.model, on_source=last.on_source).figures["objective"]
     assert score > problem.assess(model).figures["objective"]
@@ -103,7 +104,16 @@ def test_the_default_score_ranks_a_perfect_adaptation_above_none(monkeypatch):
     perfect = adapted(problem, trained.model, {"method": "negative", "steps": 1})
 
     score = problem.assess(perfect.model, on_source=perfect.on_source).figures["objective"]
-    assert score > 0.9 > problem.assess(trained.model).figures["objective"]
+    assert score > problem.assess(trained.model).figures["objective"] + 0.1
+
+
+def test_the_default_score_sees_an_adaptation_that_mixes_up_the_classes():
+    problem, model, _ = shift((1.2, 1.2))
+    swapped = deepcopy(model)
+    for weights in swapped.network.classifier.parameters():
+        weights.data = weights.data.flip(0)
+    before, after = problem.assess(model), problem.assess(swapped, on_source=model)
+    assert after.figures["objective"] < before.figures["objective"] - 0.25
 
 
 def test_a_method_that_compares_the_domains_sees_both_in_the_same_view(monkeypatch):

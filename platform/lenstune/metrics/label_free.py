@@ -10,43 +10,15 @@ from sklearn.preprocessing import scale
 
 __all__ = [
     "agreement",
-    "information",
     "lens_share",
     "lost_class",
     "neighbourhood_density",
-    "nuclear_norm",
     "share_overlap",
-    "thresholded_confidence",
     "weighted_source_accuracy",
 ]
 
 _DENSITY_TEMPERATURE = 0.05
 _DENSITY_STAMPS = 2000
-
-
-def information(probabilities: np.ndarray, shares: Sequence[float] | None = None) -> float:
-    """Mutual information between stamp and predicted class, as a share of its maximum.
-
-    (H(mean p) − mean H(p)) / log K (Shi & Sha 2012). It is 1 for sure predictions spread evenly
-    over the classes, or in the given `shares`, and 0 for a model that is unsure or has collapsed.
-    """
-    weights = _evening_weights(probabilities, shares)
-    diversity = entropy(weights @ probabilities)
-    doubt = weights @ entropy(probabilities, axis=1)
-    return float((diversity - doubt) / np.log(probabilities.shape[1]))
-
-
-def nuclear_norm(probabilities: np.ndarray, shares: Sequence[float] | None = None) -> float:
-    """The sum of the predictions' singular values, over its maximum √(N K) (Cui et al. 2020)."""
-    weighted = probabilities * np.sqrt(_evening_weights(probabilities, shares))[:, None]
-    return float(np.linalg.norm(weighted, "nuc") / np.sqrt(probabilities.shape[1]))
-
-
-def _evening_weights(probabilities: np.ndarray, shares: Sequence[float] | None) -> np.ndarray:
-    """Weights of the stamps, under which predictions in these shares look evenly spread."""
-    rarity = np.ones(probabilities.shape[1]) if shares is None else 1 / np.asarray(shares)
-    weights = rarity[probabilities.argmax(axis=1)]
-    return weights / weights.sum()
 
 
 def neighbourhood_density(probabilities: np.ndarray) -> float:
@@ -70,15 +42,6 @@ def weighted_source_accuracy(
     is_target = np.arange(len(features)) >= len(correct)
     domains = LogisticRegression(solver="newton-cholesky").fit(features, is_target)
     return float(softmax(domains.decision_function(features[~is_target])) @ correct)
-
-
-def thresholded_confidence(correct: np.ndarray, source: np.ndarray, target: np.ndarray) -> float:
-    """The share of the target above the confidence that gives the source's accuracy there.
-
-    An estimate of accuracy that mere overconfidence cannot raise (Garg et al. 2022).
-    """
-    threshold = np.quantile(entropy(source, axis=1), correct.mean())
-    return float(np.mean(entropy(target, axis=1) <= threshold))
 
 
 def share_overlap(probabilities: np.ndarray, shares: Sequence[float]) -> float:

@@ -1,7 +1,7 @@
 """A search with every setting resolved. Two runs with equal plans are the same search."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt
@@ -9,7 +9,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 from lenstune.errors import UserError, suggestion
 from lenstune.searches.space import Range, Value
 from lenstune.settings import Preset, Settings, flatten
-from lenstune.tasks.label_free import DEFAULT_SELECTION, LabelFreeScore
+from lenstune.tasks.label_free import DEFAULT_SELECTION, DroppedScore, LabelFreeScore
 from lenstune.tasks.registry import task_class
 from lenstune.tasks.task import DataSizes
 from lenstune.training.settings import TrainingSettings
@@ -31,7 +31,7 @@ class Budget(Settings):
 
     trials: PositiveInt
     seed: NonNegativeInt = 0
-    selection: LabelFreeScore = DEFAULT_SELECTION
+    selection: Literal[LabelFreeScore, DroppedScore] = DEFAULT_SELECTION
     pruning: Pruning = Pruning()
     data: DataSizes
     cross_fit: bool = True

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Container, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, get_args
 
 from lenstune.errors import UserError, suggestion
 from lenstune.imaging.composite import has_colour
@@ -12,6 +12,7 @@ from lenstune.mocks.orders import changed_priors
 from lenstune.searches.plan import NO_SOURCE, Budget, SearchPlan, budget_of
 from lenstune.searches.space import Range, Space, Value
 from lenstune.settings import Preset, Settings, flatten
+from lenstune.tasks.label_free import DEFAULT_SELECTION, DroppedScore, LabelFreeScore
 from lenstune.tasks.task import Task
 from lenstune.training.settings import TrainingSettings, method_class
 
@@ -21,6 +22,7 @@ __all__ = ["SHAPE_OF_MODEL", "SearchRequest"]
 SHAPE_OF_MODEL = ("network", "width", "preprocessing", "imagenet")
 _TRAINING_KEYS = set(TrainingSettings.model_fields) - {"method", "seed", "mocks"}
 _SHAPE_OF_STAMPS = ("grid", "size", "pixel_scale", "instrument", "domain", "target")
+_SCORES = get_args(LabelFreeScore)
 _ON_SOURCE = Range(choices=("source",))
 # What changes when a source model goes on to be adapted.
 _ADAM = {"optimiser": "adam", "learning_rate": 1e-5, "weight_decay": 5e-5, "schedule": "constant"}
@@ -98,6 +100,11 @@ class SearchRequest:
     def _plan(self, task: Task, inputs: Mapping[str, tuple[str, ...]]) -> SearchPlan:
         budget = budget_of(self.preset)
         for origin, values in self._layers():
+            if (score := values.get("selection", DEFAULT_SELECTION)) not in _SCORES:
+                dropped = score in get_args(DroppedScore)
+                cure = "It chose worse models than the default, so leave `selection` out."
+                hint = cure if dropped else suggestion(str(score), _SCORES)
+                raise UserError(f"{origin}: selection: there is no score {score}. {hint}")
             budget = budget.changed(_among(Budget.model_fields, values), origin)
 
         if self.uses_twin and self.starts and "trials" not in self.changes:

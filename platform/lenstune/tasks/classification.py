@@ -15,7 +15,7 @@ from lenstune.networks.model import Model
 from lenstune.stamps.grid import Grid
 from lenstune.stamps.stamp_set import Split, SplitOrHalf, StampSet
 from lenstune.tasks.inputs import Inputs
-from lenstune.tasks.label_free import DEFAULT_SELECTION, LabelFreeScore, label_free_figures
+from lenstune.tasks.label_free import DEFAULT_SELECTION, label_free_figures
 from lenstune.tasks.splits import LabelledSplit, Unlabelled, WithheldGalaxies
 from lenstune.tasks.task import DataPlan, HeldOutSets, SearchOptions, Task, TaskData
 from lenstune.training.problem import TIE_BREAK, Assessment, Figures, Labelled
@@ -85,7 +85,7 @@ class ClassificationData(TaskData):
     target: StampSet | None
     validation: int
     fresh: Callable[[], Simulator] | None = None
-    selection: LabelFreeScore = DEFAULT_SELECTION
+    selection: str = DEFAULT_SELECTION
     target_shares: tuple[float, ...] | None = None
     twin: StampSet | None = None
     twin_matches: bool = False
@@ -188,7 +188,10 @@ class ClassificationProblem:
         if data.twin_matches:
             figures = {"objective": figures[f"{TWIN}_accuracy"]} | figures
         else:
-            figures = label_free_figures(data.selection, labels, known, target, shares) | figures
+            same = on_source is None or on_source.network is model.network
+            kept = accuracy(labels, known.probabilities if same else model.predict(pixels))
+            scores = label_free_figures(data.selection, labels, known, target, shares, kept)
+            figures = scores | figures
         collapse = None
         if (lost := lost_class(target.probabilities, shares)) is not None:
             share = np.mean(target.probabilities.argmax(axis=1) == lost)

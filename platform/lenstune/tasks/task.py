@@ -16,7 +16,6 @@ from lenstune.stamps.grid import Grid
 from lenstune.stamps.manifest import Encoding, Manifest
 from lenstune.stamps.writing import Stamps
 from lenstune.tasks.inputs import Inputs
-from lenstune.tasks.label_free import LabelFreeScore
 from lenstune.tasks.registry import task_class
 from lenstune.training.problem import Labelled, Problem
 from lenstune.training.settings import TrainingSettings
@@ -81,7 +80,7 @@ class DataPlan(Protocol):
     def preset(self) -> Preset: ...
 
     @property
-    def selection(self) -> LabelFreeScore: ...
+    def selection(self) -> str: ...
 
     @property
     def mock_seeds(self) -> dict[str, int]: ...

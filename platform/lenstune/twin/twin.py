@@ -64,7 +64,8 @@ def side_by_side(
 ) -> Figure:
     """Stamps of the target above those of its twin, and what was read from each."""
     figure = Figure(figsize=(1.05 * _SHOWN, 6.6), layout="constrained")
-    above, below = map(figure.add_subfigure, figure.add_gridspec(2, height_ratios=(2, 1)))
+    parts = figure.add_gridspec(2, height_ratios=(2, 1))
+    above, below = figure.add_subfigure(parts[0]), figure.add_subfigure(parts[1])
     for axes, name, stamps in zip(above.subplots(2), ("target", "twin"), pixels, strict=True):
         shown = np.resize(stamps, (2, _SHOWN, *stamps.shape[1:]))
         rows = [np.hstack([picture(stamp, ("r",), "linear") for stamp in row]) for row in shown]
