@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from rich import box
 from rich.console import Console, Group, RenderableType
@@ -53,7 +54,8 @@ def titled_table(title: str, headings: Sequence[str]) -> Table:
 def as_text(table: RenderableType) -> str:
     """Users' names in it are never read as markup."""
     width = None if sys.stdout.isatty() else _LOG_WIDTH
-    console = Console(width=width, markup=False, highlight=False, emoji=False, force_jupyter=False)
+    plain: dict[str, Any] = {"markup": False, "highlight": False, "emoji": False}
+    console = Console(width=width, force_jupyter=False, force_terminal=width is None, **plain)
     with console.capture() as captured:
         console.print(table)
     return captured.get().rstrip("\n")

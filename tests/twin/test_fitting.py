@@ -49,6 +49,7 @@ def test_the_fit_finds_the_true_priors_in_any_flux_unit_and_leaves_the_rest(twin
     assert fitted.snr[2:7:2] == pytest.approx([9.5, 11, 12.5], rel=0.12)
     assert fitted.lens_light.brightness == pytest.approx([0.5, 1.5], abs=0.15)
     assert (fitted.blobs.count, fitted.noise_correlation) == ((0, 0), (0, 0))
+    assert fitted.halo_axis_ratio is None
     assert statuses["source.einstein_radius"] == "fitted"
     assert "not constrained" in set(statuses)
 

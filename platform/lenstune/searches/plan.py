@@ -79,6 +79,11 @@ class SearchPlan(Budget):
         return self.trials + len(self.sources) + len(self.twins)
 
     @property
+    def methods_in_brief(self) -> str:
+        count = len(self.method.split(" or "))
+        return self.method if count < 3 else f"{count} methods"
+
+    @property
     def finds_lenses(self) -> bool:
         return task_class(self.task).finds_lenses
 

@@ -118,7 +118,7 @@ class PlannedSearch:
         grid = self.task.grid
         scale = f" of {grid.pixel_scale:.3g}″" if grid.pixel_scale else ""
         return (
-            f"Search {name}: {self.plan.method} for the {self.task.name} task, on "
+            f"Search {name}: {self.plan.methods_in_brief} for the {self.task.name} task, on "
             f"{grid.size} px{scale} in {','.join(grid.bands)}."
         )
 

@@ -86,6 +86,8 @@ class TwinCard(Card):
     def __repr__(self) -> str:
         return self.summary()
 
+    __str__ = __repr__
+
 
 def _span(ends: tuple[float, float], unit: str) -> str:
     return (

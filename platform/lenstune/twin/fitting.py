@@ -15,9 +15,9 @@ from lenstune.progress import track
 from lenstune.twin.card import Status
 from lenstune.twin.quantities import PLAIN_TO_SEE, SEEING, Priors, Quantity, quantities, recipe_with
 from lenstune.twin.reader import Reader
-from lenstune.twin.step import Step
+from lenstune.twin.step import CLEAR_GAIN, Step, whitening
 
-__all__ = ["Fitted", "fit_priors"]
+__all__ = ["Fitted", "fit_priors", "read_priors"]
 
 # How far a range's ends are moved to find the moments' slopes. It is just over one clump.
 _PROBE = 0.13
@@ -43,7 +43,9 @@ def fit_priors(
     """`target` holds the readings of its stamps. Each round simulates about four times `mocks`."""
     fit = _Fit(start, reader, target, _airy_share(reader, target) > 0.5, seed)
     priors, statuses = fit.first_guess(), dict[str, Status]()
-    for _ in track(range(rounds), "Fitting the priors", rounds):
+    for left in track(reversed(range(rounds)), "Fitting the priors", rounds):
+        if not left:
+            priors = fit.without_needless(priors, mocks)
         priors, statuses = fit.improved(priors, mocks)
     return fit.result(priors, statuses)
 
@@ -106,12 +108,10 @@ class _Fit:
         """One step of Gauss and Newton, and what it tells of each quantity."""
         priors = {**self.at_start, **moved}
         free, readings = self.meaningful(priors), self._readings(moved, mocks)
-        terms = self._terms(self.target), self._terms(readings)
         few = 6 * max(mocks // 48, 2)
         halves = {one.key: self._slopes(moved, one, readings[:few]) for one in free}
         step = Step(
-            offset=terms[0].mean(axis=0) - terms[1].mean(axis=0),
-            noise=np.sum([np.cov(each.T) / len(each) for each in terms], axis=0),
+            *self._offset(readings),
             slopes={key: (first + second) / 2 for key, (first, second) in halves.items()},
             slope_noise={key: (first - second) / 2 for key, (first, second) in halves.items()},
             now={one.key: _ends(priors[one.key]) for one in free},
@@ -123,6 +123,18 @@ class _Fit:
         }
         return shaped, statuses
 
+    def without_needless(self, moved: Priors, mocks: int) -> Priors:
+        """Each subtle prior is tried at its start, as its slopes are too noisy to lead it back."""
+        offset, noise = self._offset(self._readings(moved, mocks))
+        whiten = whitening(noise)
+        misfit = np.sum((whiten @ offset) ** 2)
+        for key in [key for key in moved if key not in PLAIN_TO_SEE]:
+            fewer = {other: places for other, places in moved.items() if other != key}
+            tried = np.sum((whiten @ self._offset(self._readings(fewer, mocks))[0]) ** 2)
+            if tried < misfit + CLEAR_GAIN:
+                moved, misfit = fewer, tried
+        return moved
+
     def meaningful(self, priors: Priors) -> list[Quantity]:
         off = {key for key, one in self.all.items() if (priors[key] == one.off).all()}
         off |= {SEEING} if self.airy else set()
@@ -133,6 +145,12 @@ class _Fit:
         """The same mocks each time but for their priors, so that differences are not noise."""
         mocks = SubstructureMocks(self.recipe(moved), self.seed)
         return self.reader.read(mocks.training_batch(range(_FIRST_MOCK, _FIRST_MOCK + count))[0])[0]
+
+    def _offset(self, readings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The target's moments less those of these mocks, and the covariance of that."""
+        theirs, ours = self._terms(self.target), self._terms(readings)
+        noise = np.cov(theirs.T) / len(theirs) + np.cov(ours.T) / len(ours)
+        return theirs.mean(axis=0) - ours.mean(axis=0), noise
 
     def _terms(self, readings: np.ndarray) -> np.ndarray:
         """What each stamp adds to the moments. Bounded, so that a few odd stamps move nothing."""

@@ -97,14 +97,10 @@ def make_twin(
         auc=(auc.value, auc.low, auc.high),
         seed=seed,
     )
-    shown = {
-        one.title + f" ({one.unit})" * bool(one.unit): (
-            one.at(theirs[0][:, k]),
-            one.at(ours[0][:, k]),
-        )
-        for k, one in enumerate(quantities(start))
-        if one.key in SHOWN
-    }
+    shown = {}
+    for one, *both in zip(quantities(start), theirs[0].T, ours[0].T, strict=False):
+        if one.key in SHOWN:
+            shown[one.title + f" ({one.unit})" * bool(one.unit)] = one.at(both[0]), one.at(both[1])
     return Twin(card, side_by_side([held_out, mocks], shown))
 
 

@@ -10,12 +10,12 @@ from scipy.optimize import lsq_linear
 
 from lenstune.twin.card import Status
 
-__all__ = ["Step"]
+__all__ = ["CLEAR_GAIN", "Step", "whitening"]
 
 # In places of the widest range: the furthest that an end moves, and the step that adds 1 to χ².
 _REACH, _DAMPING = 0.3, 0.12
 # A prior moves if that lowers χ² by this much. Chance gives 2, and once in 1,000 times 14.
-_CLEAR_GAIN = 14.0
+CLEAR_GAIN = 14.0
 # Stamps do not constrain a range's middle, or its width, if that is less sure than this.
 _UNCONSTRAINED = 0.08
 
@@ -54,7 +54,7 @@ class Step:
         while optional := [key for key in free if key not in must_move]:
             tried = {key: self._solved([k for k in free if k != key]) for key in optional}
             least = min(tried, key=lambda key: tried[key][0])
-            if tried[least][0] - misfit > _CLEAR_GAIN:
+            if tried[least][0] - misfit > CLEAR_GAIN:
                 break
             free.remove(least)
             misfit, ends = tried[least]
@@ -62,8 +62,7 @@ class Step:
 
     @cached_property
     def _whiten(self) -> np.ndarray:
-        # The ridge keeps two moments that nearly repeat each other from taking all the weight.
-        return np.linalg.inv(np.linalg.cholesky(self.noise + np.diag(0.02 * np.diag(self.noise))))
+        return whitening(self.noise)
 
     def _solved(self, free: Sequence[str]) -> tuple[float, Ends]:
         """χ² and the best ends of these priors, with the others back at their start."""
@@ -98,3 +97,9 @@ class Step:
 
     def _whitened(self, keys: Sequence[str]) -> np.ndarray:
         return self._whiten @ np.hstack([self.slopes[key] for key in keys])
+
+
+def whitening(noise: np.ndarray) -> np.ndarray:
+    """The matrix that takes moments with this covariance to independent ones with a σ of 1."""
+    # The ridge keeps two moments that nearly repeat each other from taking all the weight.
+    return np.linalg.inv(np.linalg.cholesky(noise + np.diag(0.02 * np.diag(noise))))

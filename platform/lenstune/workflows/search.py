@@ -111,7 +111,7 @@ class Search:
 
     def __repr__(self) -> str:
         plan = self.folder.card.plan
-        what = f"{plan.trials} trials of {plan.method} for the {plan.task} task"
+        what = f"{plan.trials} trials of {plan.methods_in_brief} for the {plan.task} task"
         return "\n".join(
             [f"<Search {self.name}: {what}. Returned {self.returned()}>", *self.remarks]
         )
