@@ -1,10 +1,8 @@
 """Accuracy on 7,500 fresh `paper` mocks of the target domain, with no target label.
 
-The test is made first, and read only after `platform tune accurate` has returned its model. With
-`--shift other`, the same source model and search meet a shift that zoom cannot undo.
+The test is made first, and read only after `platform tune accurate` has returned its model.
 """
 
-import argparse
 import time
 
 import numpy as np
@@ -21,26 +19,14 @@ from lenstune.storage.workspace import Workspace
 from lenstune.workflows.tune import tune
 
 TEST, TEST_SEED, UNLABELLED, UNLABELLED_SEED = 7500, 2021, 8000, 1
-SHIFTS = {
-    "paper": {},
-    "other": {
-        "target.seeing": [0.3, 0.4],
-        "target.blobs.count": [2, 5],
-        "target.halo_axis_ratio": [0.7, 0.95],
-    },
-}
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--shift", choices=SHIFTS, default="paper")
-    shift, began = parser.parse_args().shift, time.monotonic()
-    recipe = SubstructureRecipe.preset("paper", "target").changed(SHIFTS[shift])
+    began, recipe = time.monotonic(), SubstructureRecipe.preset("paper", "target")
     test = cached_mocks(substructure_order(recipe, TEST, TEST_SEED), Workspace.at())
     target = cached_mocks(substructure_order(recipe, UNLABELLED, UNLABELLED_SEED), Workspace.at())
-    start = None if shift == "paper" else "accurate-paper"
-    given = {"settings": {"data.test": 300}, "target": target, "start": start}
-    search = tune("accurate", experiment=f"accurate-{shift}", **given).folder
+    given = {"settings": {"data.test": 300}, "target": target}
+    search = tune("accurate", experiment="accurate-paper", **given).folder
 
     returned, labels = Ensemble.load(search.best_folder), np.asarray(test.table["label"])
     parts = (test.pixels[at : at + 500] for at in range(0, TEST, 500))

@@ -21,11 +21,10 @@ search:
   method: {choices: [adda, adamatch, self-ensemble, batch-norm]}
   learning_rate: {low: 3.0e-6, high: 3.0e-4, log: true}
   schedule: {choices: [constant, one-cycle]}
-  teacher_decay: {choices: [0.97, 0.999]}
   strong.noise: {low: 0.0, high: 1.5}
 
 first:
   - {method: adda, learning_rate: 1.0e-5, schedule: constant}
   - {method: batch-norm}
   - {method: adamatch, learning_rate: 5.0e-5, schedule: one-cycle, strong.noise: 1.0}
-  - {method: self-ensemble, learning_rate: 5.0e-5, teacher_decay: 0.97, strong.noise: 1.0}
+  - {method: self-ensemble, learning_rate: 5.0e-5, strong.noise: 1.0}

@@ -8,6 +8,8 @@ presets:
     trials: 7
     pruning.grace: 1
     sources:
+      no-zoom: {network: log-polar, steps: 4000, augment.zoom: 1.0}
+      zoom: {network: log-polar, steps: 4000, augment.zoom: 1.2, augment.shrink: 1.25}
       # Like the paper's: equivariant, and with nothing that prepares it for the shift.
       unprepared: {network: d4, steps: 3000, augment.noise: 0.0}
 

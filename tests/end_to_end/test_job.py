@@ -17,26 +17,39 @@ pytestmark = pytest.mark.deployment
 
 
 @pytest.fixture(scope="module")
-def ui(user):
+def address(user):
+    """The option that names a cluster which runs for this module."""
+    ray = free_port()
+    ports = ["--ray-port", ray, "--mlflow-port", free_port()]
+    try:
+        user.run("platform", "cluster", "start", *ports, cwd=CHECKOUT)
+        yield "--address", f"http://127.0.0.1:{ray}"
+    finally:
+        user.run("platform", "cluster", "stop")
+
+
+@pytest.fixture(scope="module")
+def ui(user, address):
     """The address of the search's runs, as the job printed it."""
     survey = ["--count", 300, "--preset", "smoke", "--instrument", "des", "--output", "survey"]
     user.run_here("mocks", "survey", *survey)
     images = ["--images", "survey/images", "--output", "target"]
     user.run_here("cutouts", "survey/catalogue.fits", *images)
 
-    ray, mlflow = free_port(), free_port()
-    ports = ["--ray-port", ray, "--mlflow-port", mlflow]
-    try:
-        user.run("platform", "cluster", "start", *ports, cwd=CHECKOUT)
-        submit = ["ray", "job", "submit", "--address", f"http://127.0.0.1:{ray}"]
-        options = ["--preset", "smoke", "--task", "finder", "--target", user.folder / "target"]
-        output = user.run(*submit, "jobs/tune_adda.py", "--", *options)
-        assert "share above 0.5" in output
-        actors = user.run("ray", "list", "actors", "--address", f"http://127.0.0.1:{ray}")
-        assert "ImplicitFunc" in actors
-        yield re.search(rf"In MLflow: (http://127.0.0.1:{mlflow}/\S+)", output)[1]
-    finally:
-        user.run("platform", "cluster", "stop")
+    options = ["--preset", "smoke", "--task", "finder", "--target", user.folder / "target"]
+    output = user.run("ray", "job", "submit", *address, "jobs/tune_adda.py", "--", *options)
+    assert "share above 0.5" in output
+    assert "ImplicitFunc" in user.run("ray", "list", "actors", *address)
+    return re.search(r"In MLflow: (http://127.0.0.1:\d+/\S+)", output)[1]
+
+
+def test_a_job_fits_the_mocks_and_trains_on_their_twin(user, address):
+    options = ["--preset", "smoke", "--trials", 1]
+    output = user.run("ray", "job", "submit", *address, "jobs/adapt.py", "--", *options)
+    assert "Einstein radius" in output
+    runs = {run.data.tags.get("role"): run for run in user.runs("adapt-substructure-smoke")[1]}
+    assert runs["twin"].data.params["train_on"] == runs["trial"].data.params["train_on"] == "twin"
+    assert runs["trial"].info.status == "FINISHED"
 
 
 def test_scoring_uses_the_latest_finder_search(user, ui):

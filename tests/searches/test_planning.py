@@ -148,7 +148,7 @@ def test_other_settings_show_as_differences():
 
 def test_a_source_that_a_preset_adds_gives_way_to_set():
     assert plan().sources["unprepared"].network == "d4"
-    assert list(plan(network="plain").sources) == list(plan(preset="smoke").sources)
+    assert plan(network="plain").sources == plan("source-only", network="plain").sources
 
 
 def test_no_adamatch_trial_inverts_or_solarises_for_a_network_that_finds_the_ring():

@@ -175,12 +175,13 @@ class SearchRequest:
         return dict(self.starts)
 
     def _named_sources(self) -> dict[str, dict[str, Any]]:
-        """The space's own, and each that its preset adds unless `--set` overrules that one."""
+        """The space's own. Its preset's are for its own task, and give way to `--set`."""
         given = {key.removeprefix("source.") for key in flatten(self.changes)}
         more = self.space.presets.get(self.preset, {}).get("sources", {})
         if not (isinstance(more, dict) and all(isinstance(own, dict) for own in more.values())):
             raise UserError(f"{self.origin}: presets.{self.preset}.sources: give each its keys.")
-        added = {name: own for name, own in more.items() if given.isdisjoint(flatten(own))}
+        suiting = more.items() if self.task == self.space.task else ()
+        added = {name: own for name, own in suiting if given.isdisjoint(flatten(own))}
         return (self.space.sources or {"plain": {}}) | added
 
     def _source(
