@@ -239,11 +239,11 @@ def test_a_spare_core_feeds_the_gpu_and_changes_no_weight(workspace):
     data, folder, seen = prepared(search), SearchFolder(workspace / "search"), []
     settings = search.plan.trial_settings("fed", {})
 
-    def problem(fold):
+    def for_training(settings):
         (workspace / f"{os.getpid()}.process").touch()
-        return data.problem()
+        return data
 
-    work = partial(with_feeders, TrialWork(SimpleNamespace(problem=problem), folder))
+    work = partial(with_feeders, TrialWork(SimpleNamespace(for_training=for_training), folder))
     with folder.running(search.card("search")):
         fed, alone = trials_named("alone", "fed", **settings.model_dump())
         run_on_ray(TrialQueue(work, 1, lambda: fed, seen.append))
