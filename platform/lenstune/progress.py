@@ -16,7 +16,7 @@ from rich.table import Table
 __all__ = ["as_text", "is_watched", "live", "titled_table", "track"]
 
 _SECONDS_BETWEEN_DRAWINGS = 0.5
-_LOG_WIDTH = 132
+_LOG_WIDTH = 180
 
 
 def is_watched() -> bool:
