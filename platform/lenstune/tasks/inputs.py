@@ -81,6 +81,13 @@ class Inputs:
         return [stamps for sets in self.sets.values() for stamps in sets]
 
     @property
+    def all_hosts(self) -> tuple[StampSet, ...]:
+        """The sets that training puts mock arcs on."""
+        if self.target_hosts and self.target is not None:
+            return (*self.hosts, self.target)
+        return self.hosts
+
+    @property
     def describe_a_survey(self) -> bool:
         """Whether any is given of those that only a finder's mocks use."""
         return bool(self.hosts or self.negatives or self.instrument or self.bands)
@@ -97,8 +104,7 @@ class Inputs:
 
     def training_positions(self) -> Positions:
         """Of the galaxies that training sees with a label."""
-        sets = (*self.hosts, *self.negatives, *self.sets.get("source", ()))
-        sets += self.sets.get("target", ()) * self.target_hosts
+        sets = (*self.all_hosts, *self.negatives, *self.sets.get("source", ()))
         before = self.start.trained if self.start else ()
         return joined([*(positions(stamps, "train") for stamps in sets), before])
 

@@ -91,7 +91,8 @@ class FinderData(TaskData):
             # Nor must the `kind` of its synthetic galaxies, which hints at the label.
             hosts, by_kind = [replace(target, manifest=unlabelled)], False
             # The twin goes on learning the user's contaminants, but is judged on the target alone.
-            negatives *= self.trains_on_target and split == "train"
+            if not (self.trains_on_target and split == "train"):
+                negatives = []
         return Composer(
             self.recipe,
             arcs=self.arcs,

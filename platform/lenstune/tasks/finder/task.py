@@ -106,11 +106,10 @@ class Finder(_FindsLenses):
             raise UserError("A finder's mocks have no curriculum. Leave it at 1.")
 
     def assumptions(self, sizes: DataSizes) -> list[str]:
-        target = self.inputs.sets.get("target", ())
         return assumed_seeing(self.recipe, self.inputs.all_sets) + [
             f"{stamps} has no positions, so its galaxies cannot be told from others when a "
             "catalogue is scored. Score other galaxies, or import it again with --table."
-            for stamps in (*self.inputs.hosts, *target * self.inputs.target_hosts)
+            for stamps in self.inputs.all_hosts
             if "mocks" not in stamps.manifest.recipe and np.isnan(stamps.positions).all()
         ]
 
