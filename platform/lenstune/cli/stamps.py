@@ -86,6 +86,13 @@ def import_stamps(
         Literal["linear", "display"] | None,
         typer.Option(help="Flux, or a stretched picture. By default 8-bit pixels are display."),
     ] = None,
+    stretch: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="Turn pictures back into flux: legacy-viewer, humvi, or lupton:Q=8,stretch=5.",
+        ),
+    ] = None,
     zero_point: ZeroPointOption = None,
     seeing: Annotated[
         float | None,

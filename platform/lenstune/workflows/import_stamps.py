@@ -24,6 +24,7 @@ def import_stamps(
     pixel_scale: float | None = None,
     table: CatalogueLike | None = None,
     encoding: Encoding | None = None,
+    stretch: str | None = None,
     zero_point: float | None = None,
     seeing: float | None = None,
     id_column: str | None = None,
@@ -40,6 +41,7 @@ def import_stamps(
 
     `bands` are in the array's order. `pixel_scale` and `seeing` are in arcsec. `encoding` is
     "linear" for flux, or "display" for stretched pictures, which is the default for 8 bits.
+    `stretch` turns pictures back into flux: "legacy-viewer", "humvi", or "lupton:Q=8,stretch=5".
     """
     return import_set(
         locate(stamps) if isinstance(stamps, str | Path) else np.asanyarray(stamps),
@@ -48,6 +50,7 @@ def import_stamps(
         pixel_scale=pixel_scale,
         table=table,
         encoding=encoding,
+        stretch=stretch,
         zero_point=zero_point,
         seeing=seeing,
         seed=seed,

@@ -3,7 +3,7 @@
 import zipfile
 import zlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
 
@@ -11,12 +11,13 @@ import numpy as np
 from PIL import Image
 
 from lenstune.errors import UserError
+from lenstune.imaging.stretches import Stretch
 from lenstune.stamps.eight_bit import picture_white
 from lenstune.stamps.grid import MAX_STAMP_SIZE
 from lenstune.stamps.manifest import Encoding
 from lenstune.survey.gaps import constant_fill
 
-__all__ = ["PICTURE_SUFFIXES", "RawStamps", "from_array", "read_array", "read_files"]
+__all__ = ["PICTURE_SUFFIXES", "RawStamps", "from_array", "read_array", "read_files", "unstretched"]
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg")
 MAX_BANDS = 16
@@ -87,6 +88,22 @@ def read_files(files: Sequence[Path], encoding: Encoding | None) -> RawStamps:
     if files[0].suffix.lower() in PICTURE_SUFFIXES:
         encoding = encoding or "display"
     return _described(len(files), stored, files.__getitem__, encoding, files)
+
+
+def unstretched(pictures: RawStamps, stretch: Stretch, path: str) -> RawStamps:
+    """The linear flux that they were made from."""
+    if pictures.encoding != "display":
+        raise UserError(f"{path} holds flux, which has no stretch to undo. Leave out --stretch.")
+    if not pictures.rgb and (stretch.bands or len(pictures.read(0)) > 1):
+        raise UserError(f"{path}: this --stretch needs pictures of (y, x, red, green and blue).")
+
+    def read(index: int) -> np.ndarray:
+        picture = pictures.read(index)
+        if np.nanmin(picture) < 0 or np.nanmax(picture) > 1:
+            raise UserError(f"{path}: --stretch needs 8-bit or 16-bit pictures, or values of 0–1.")
+        return stretch.undo(picture)
+
+    return replace(pictures, read=read, encoding="linear")
 
 
 def _described(

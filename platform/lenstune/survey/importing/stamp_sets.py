@@ -12,6 +12,7 @@ from astropy.table import Table
 from lenstune.catalogues.catalogue import CatalogueLike, Columns, catalogue_origin
 from lenstune.errors import UserError, log
 from lenstune.imaging.composite import by_wavelength
+from lenstune.imaging.stretches import named_stretch
 from lenstune.progress import track
 from lenstune.stamps.grid import Grid, in_arcsec, split_bands
 from lenstune.stamps.instrument import Band, Instrument
@@ -27,6 +28,7 @@ from lenstune.survey.importing.arrays import (
     from_array,
     read_array,
     read_files,
+    unstretched,
 )
 from lenstune.survey.importing.fits_files import read_fits_stamps
 from lenstune.survey.importing.rows import folder_labels, stamp_rows
@@ -59,11 +61,15 @@ def import_set(
     seed: int,
     columns: Columns | None = None,
     label_column: str | None = None,
+    stretch: str | None = None,
 ) -> StampSet:
     """The usable stamps of an array, or of a folder with a subfolder for each class."""
     if encoding not in (None, *get_args(Encoding)):
         raise UserError(f"--encoding is linear or display, and not {encoding}.")
     bands, path = split_bands(bands), str(source) if isinstance(source, Path) else "The array"
+    undone = None if stretch is None else named_stretch(stretch)
+    if undone and encoding == "linear":
+        raise UserError("--stretch is for pictures, and --encoding says flux. Give only one.")
     if isinstance(source, Path):
         raw, origin = _open(source, bands, encoding, zero_point), str(source.absolute())
     else:
@@ -71,6 +77,10 @@ def import_set(
     seed = whole_number(seed, "--seed", 0)
     listed = None if table is None or isinstance(table, Mapping) else catalogue_origin(table)
     recipe = {"command": "import-stamps", "path": origin, "table": listed, "seed": seed}
+    if undone:
+        raw, bands = unstretched(raw, undone, path), bands or undone.bands
+        zero_point = undone.zero_point if zero_point is None else zero_point
+        recipe["stretch"] = stretch
     rows = stamp_rows(raw, table, columns)
     if label_column and table is None:
         raise UserError("--label-column names a column of --table, and none was given.")

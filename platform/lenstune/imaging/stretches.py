@@ -1,0 +1,79 @@
+"""Undoing the stretch of a colour picture (Lupton et al. 2004), to get linear flux back."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from pydantic import Field, PositiveFloat
+
+from lenstune.errors import UserError, suggestion
+from lenstune.imaging.composite import HUMVI_ALPHA, HUMVI_Q, HUMVI_SCALES
+from lenstune.settings import Settings
+
+__all__ = ["Stretch", "named_stretch"]
+
+
+class Stretch(NamedTuple):
+    """A channel shows c × gain × asinh(softening × I) / I, clipped to 0–1.
+
+    Here c = scale × flux + offset, and I is the mean of c. `scales` are of red, green and blue.
+    """
+
+    scales: tuple[float, float, float]
+    offset: float
+    softening: float
+    gain: float
+    bands: tuple[str, ...] | None = None
+    zero_point: float | None = None
+
+    def undo(self, picture: np.ndarray) -> np.ndarray:
+        """The flux in (red, green and blue, y, x), or in one grey channel.
+
+        What the picture clipped is lost: a white core comes back too faint.
+        """
+        shown = picture.mean(axis=0) / self.gain
+        factor = np.divide(np.sinh(shown), shown, np.ones_like(shown), where=shown != 0)
+        scales = np.array(self.scales if len(picture) == 3 else [np.mean(self.scales)])
+        scaled = picture * (factor / (self.gain * self.softening))
+        return ((scaled - self.offset) / scales[:, None, None]).astype(np.float32)
+
+
+class _Lupton(Settings):
+    """The arguments of astropy's `make_lupton_rgb`, and the factor that each image was given."""
+
+    q: float = Field(default=8.0, gt=0, le=1e4)
+    stretch: PositiveFloat = 5.0
+    minimum: float = 0.0
+    red: PositiveFloat = 1.0
+    green: PositiveFloat = 1.0
+    blue: PositiveFloat = 1.0
+
+
+def _legacy(*scales: float) -> Stretch:
+    red, green, blue = scales
+    return Stretch((red, green, blue), 0.03, 20, 20**-0.5, ("g", "r", "z"), 22.5)
+
+
+_NAMED = {
+    # DR10 mixes i into green and red. Where it lacks i, solving for that would leave no r.
+    "legacy-viewer": _legacy(3.3, 5.1, 9.0),
+    "legacy-viewer-dr9": _legacy(2.2, 3.4, 6.0),
+    # Its α sets only the unit of flux.
+    "humvi": Stretch(tuple(HUMVI_ALPHA * HUMVI_SCALES), 0, 3 * HUMVI_Q, 1 / (3 * HUMVI_Q)),
+}
+
+
+def named_stretch(text: str) -> Stretch:
+    """A survey's own, or the general form, as in `lupton:Q=8,stretch=0.5`."""
+    name, _, arguments = (part.strip() for part in text.lower().partition(":"))
+    if name in _NAMED and not arguments:
+        return _NAMED[name]
+    if name != "lupton":
+        hint = suggestion(name, [*_NAMED, "lupton"])
+        cause = "only lupton takes values." if name in _NAMED else f"there is no such one. {hint}"
+        raise UserError(f"--stretch {text}: {cause}")
+    pairs = (each.partition("=") for each in arguments.split(",") if each.strip())
+    given = _Lupton.parse({key.strip(): value for key, _, value in pairs}, f"--stretch {text}")
+    gain = 0.1 / math.asinh(0.1 * given.q)
+    scales = given.red, given.green, given.blue
+    return Stretch(scales, -given.minimum, given.q / given.stretch, gain)
