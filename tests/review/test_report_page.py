@@ -57,7 +57,9 @@ def survey(folder):
 def report(tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
     survey(folder)
-    scores = given_scores(folder, ROWS, z=[0.3] * len(ROWS), veldisp=[250] * len(ROWS))
+    scores = given_scores(
+        folder, ROWS, flagged={2: "trail, gradient"}, z=[0.3] * len(ROWS), veldisp=[250] * len(ROWS)
+    )
     ra, dec = offset([0, 900], [-5, 0])
     Table({"name": ["=2+2", "<b>k"], "ra": ra, "dec": dec}).write(folder / "known.csv")
     write_report(scores, folder / "made", known=[folder / "known.csv"])
@@ -80,6 +82,8 @@ def page(browser, report):
 def test_a_user_pages_filters_looks_closer_and_tries_a_threshold(page):
     place, cards = page.locator("#place"), page.locator("#gallery figure")
     expect(place).to_have_text("1–24 of 28")
+    expect(cards.filter(has_text="Flags: trail, gradient").locator(".rank")).to_have_text(["#3"])
+    expect(page.locator("#flagged")).to_contain_text("1 of the 28")
     page.get_by_text("Band i").first.click()
     page.get_by_label("Next page").click()
     expect(cards.last).to_contain_text("outside the images")
@@ -106,6 +110,7 @@ def test_a_user_pages_filters_looks_closer_and_tries_a_threshold(page):
     assert close_up.locator(".bar").first.evaluate(drawn) / width == pytest.approx(5 / 20, rel=0.01)
     page.keyboard.press("ArrowRight")
     expect(close_up.locator(".rank")).to_have_text("#3")
+    expect(close_up).to_contain_text("Flags: trail, gradient. The score is less to be trusted.")
     page.keyboard.press("Escape")
 
     page.get_by_label("Try another threshold").fill("965")

@@ -60,6 +60,9 @@ def print_scores(table: "ScoreTable", output: Path) -> None:
     if card.bias_warning:
         print(card.bias_warning)
     print(describe_statuses(table["status"], filled, "no score"))
+    if card.flags:
+        counts = ", ".join(f"{count:,} {flag}" for flag, count in card.flags.items())
+        print(f"Flags, where a score is less to be trusted: {counts}.")
     if card.not_compared:
         print(f"Not compared with the training data: {', '.join(card.not_compared)}.")
     for line in card.shift:

@@ -1,5 +1,6 @@
 """A score table as its user hands it over: its distinct objects, and how it has been changed."""
 
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -78,6 +79,14 @@ class ScoredObjects:
             return np.array([words.get(cell, cell) for cell in cells], float)
         except ValueError as error:
             raise UserError(f"{self}: {name} does not hold numbers: {error}.") from None
+
+    @cached_property
+    def flags(self) -> np.ndarray:
+        """Each object's, as words. A table from before there were flags may have a survey's own."""
+        table = self.catalogue.table
+        if self.card.flags is None or "flags" not in table.colnames:
+            return np.full(len(self.rows), "")
+        return as_text(table["flags"])[self.rows]
 
     def caveats(self) -> tuple[str, ...]:
         """What has been done to the table since it was scored, as far as it bears on a figure."""

@@ -17,6 +17,8 @@ import torch
 from lenstune.ensemble.ensemble import Ensemble
 from lenstune.ensemble.polar_group import PolarGroup
 from lenstune.errors import log
+from lenstune.scoring.flags import Flag, pixel_flags
+from lenstune.scoring.poor_seeing import blurred_on_images, seeing_limits
 from lenstune.scoring.resuming import RowScores, SavedBatches, load_batch, save_batch
 from lenstune.scoring.sampling import BatchSample, SampleQuota, draw_quotas
 from lenstune.stamps.classes import LENS
@@ -108,6 +110,10 @@ def _score_batch(finder: Ensemble, cutter: Cutter, work: Work) -> Result:
     scored = RowScores.empty(cut.status, len(finder.members), len(cutter.grid.bands))
     scored.filled[:], scored.choices[:] = cut.filled, cut.choices
     fill_scores(scored, finder, folds, lambda each, rows: each.predict_members(cut.pixels[rows]))
+    grid, usable = cutter.grid, cut.status == OK
+    scored.flags[usable] = pixel_flags(cut.pixels[usable], grid.bands, grid.known_scale("A stamp"))
+    blurred = blurred_on_images(cut, batch.frames, cutter, seeing_limits(finder))
+    scored.flags[blurred] |= Flag.POOR_SEEING.value
     save_batch(file, scored, sample)
     return scored, sample
 

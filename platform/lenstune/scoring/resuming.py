@@ -31,7 +31,8 @@ CARD = "progress.json"
 class RowScores:
     """`members` is (rows, members). It and `score` are NaN where the status is not `ok`.
 
-    `choices` is (rows, bands): the frames of its batch that each row was cut from.
+    `choices` is (rows, bands): the frames of its batch that each row was cut from. `flags` are
+    sums of `Flag`.
     """
 
     score: np.ndarray
@@ -39,6 +40,7 @@ class RowScores:
     status: np.ndarray
     filled: np.ndarray
     choices: np.ndarray
+    flags: np.ndarray
 
     @classmethod
     def empty(cls, status: np.ndarray, members: int, bands: int) -> Self:
@@ -49,6 +51,7 @@ class RowScores:
             status.copy(),
             np.zeros(count, np.float32),
             np.zeros((count, bands), int),
+            np.zeros(count, np.uint8),
         )
 
     def fill(self, rows: np.ndarray, part: Self) -> None:
@@ -104,10 +107,11 @@ class SavedBatches:
         plan: CuttingPlan,
         cutter: Cutter,
         ensemble: str,
+        seeing_limits: dict[str, float],
     ) -> None:
         self._output = output and output.resolve()
         method = {
-            "the ensemble": ensemble,
+            "the ensemble": _digest(ensemble, seeing_limits),
             "the options": _digest(cutter),
             "lenstune's version": _digest(version("lenstune"), _ProgressCard.VERSION),
         }

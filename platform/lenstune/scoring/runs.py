@@ -16,7 +16,9 @@ from lenstune.errors import UserError
 from lenstune.progress import track
 from lenstune.scoring.adapting import AdaptationAdvice
 from lenstune.scoring.batches import MapBatches, fill_scores, score_batches
+from lenstune.scoring.flags import Flag, count_flags, flag_words, pixel_flags
 from lenstune.scoring.inputs import ObjectsOnImages
+from lenstune.scoring.poor_seeing import blurred_in_set, seeing_limits
 from lenstune.scoring.resuming import RowScores, SavedBatches
 from lenstune.scoring.score_table import UNSAVED, ScoreCard, ScoreTable, ranked_table
 from lenstune.scoring.shift import ScoredSample, check_shift
@@ -32,6 +34,8 @@ __all__ = ["scoring_run"]
 # A batch is what an interruption can lose, so only tiles with fewer objects than this share one.
 LEAST_BATCH = 8
 _STAMPS_IN_MEMORY = 1024
+_USUAL_FIELD = 20.0  # arcsec, for stamps with no pixel scale
+_LEAST_SIDE = 8
 
 
 @contextmanager
@@ -58,7 +62,9 @@ def scoring_run(
     plan = plan_cuts(objects.ra, objects.dec, inputs.index, finder.grid, LEAST_BATCH)
     refuse_if_none_usable(plan.status, objects.name)
     cutter = Cutter(finder.grid, plan.zero_point, inputs.mask_bits)
-    progress = SavedBatches(workspace, output, plan, cutter, finder.fingerprint())
+    progress = SavedBatches(
+        workspace, output, plan, cutter, finder.fingerprint(), seeing_limits(finder)
+    )
     folds = finder.fold_for(objects.ra, objects.dec)
     found, samples = score_batches(plan, cutter, finder, folds, progress, map_batches)
     if not (found.status == OK).any():
@@ -79,6 +85,7 @@ def _score_stamps(finder: Ensemble, stamps: StampSet, output: Path | None) -> Sc
         rows.remove_column("filled_fraction")
     folds = finder.fold_for(ra, dec)
     fill_scores(found, finder, folds, partial(_predict, stamps))
+    found.flags[:] = _flags(stamps, finder)
     columns = Columns(**{name: name for name in ("id", "ra", "dec") if name in rows.colnames})
     objects = Catalogue(rows, columns, ra, dec, (), str(stamps))
     reading = {"images": "", "bands": None, "zero_point": None, "mask_bits": None}
@@ -94,6 +101,20 @@ def _predict(stamps: StampSet, finder: Ensemble, rows: np.ndarray) -> np.ndarray
     return np.concatenate(found, axis=1)
 
 
+def _flags(stamps: StampSet, finder: Ensemble) -> np.ndarray:
+    """Of the bands and the field that the finder sees, in the set's own pixels."""
+    own, seen = stamps.grid, finder.grid
+    scale = own.pixel_scale or seen.pixel_scale or _USUAL_FIELD / own.size
+    field = seen.size * seen.pixel_scale / scale if seen.pixel_scale else own.size
+    border = max(0, int(own.size - max(field, _LEAST_SIDE)) // 2)
+    bands, inner = own.band_indices(seen.bands, str(stamps)), slice(border, own.size - border)
+    starts = range(0, len(stamps), _STAMPS_IN_MEMORY)
+    parts = (stamps.pixels[n : n + _STAMPS_IN_MEMORY][..., inner, inner][:, bands] for n in starts)
+    flags = np.concatenate([pixel_flags(part, seen.bands, scale) for part in parts])
+    flags[blurred_in_set(stamps, seeing_limits(finder))] |= Flag.POOR_SEEING.value
+    return flags
+
+
 def _table(
     finder: Ensemble,
     objects: Catalogue,
@@ -105,8 +126,9 @@ def _table(
     refuse_if_none_usable(found.status, objects.name)
     members = dict(zip(finder.member_names, found.members.T, strict=True))
     hosts = np.reshape(finder.card.training_positions, (-1, 2))
+    flags = found.flags * (found.status == OK)
     table, columns = ranked_table(
-        objects, found.score, members, found.status, found.filled, sources, hosts
+        objects, found.score, members, found.status, found.filled, sources, hosts, flag_words(flags)
     )
     card = ScoreCard(
         **reading,
@@ -117,6 +139,7 @@ def _table(
         ensemble_fingerprint=finder.fingerprint(),
         members=finder.member_names,
         counts=count_statuses(found.status),
+        flags=count_flags(flags),
         run="",
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         lenstune_version=version("lenstune"),

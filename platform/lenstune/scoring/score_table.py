@@ -41,7 +41,8 @@ class ScoreCard(TableCard):
     domain shift. It is empty if the stamps are like the training data, in all but `not_compared`.
     The origins are copies from the cards of the ensemble and its members. Of the `training_hosts`
     among the scored rows, so many were `scored_by_folds` that never saw them. The scores of a stamp
-    set have that as their `catalogue`, and no `images`.
+    set have that as their `catalogue`, and no `images`. `flags` counts the rows with each flag. If
+    it is None the table has no flags, and a column of that name is the catalogue's own.
     """
 
     KIND: ClassVar[str] = "a score table"
@@ -69,6 +70,7 @@ class ScoreCard(TableCard):
     member_origins: dict[str, dict[str, Any]] = Field(default_factory=dict)
     training_hosts: int | None = None
     scored_by_folds: int | None = None
+    flags: dict[str, int] | None = None
 
     @property
     def cross_fitted(self) -> bool | None:
@@ -89,7 +91,7 @@ class ScoreCard(TableCard):
         """What MLflow shows of the run."""
         results = {"counts", "run", "shift", "not_compared", "training_hosts", "scored_by_folds"}
         bulky = {"ensemble_origin", "member_origins", "checksums", "images_from_table"}
-        shown = self.model_dump(mode="json", exclude=results | bulky, exclude_none=True)
+        shown = self.model_dump(mode="json", exclude={"flags"} | results | bulky, exclude_none=True)
         return shown | ({"output": str(output.absolute())} if output else {})
 
     @property
@@ -164,6 +166,7 @@ def ranked_table(
     filled: np.ndarray,
     images: np.ndarray,
     training_positions: np.ndarray,
+    flags: np.ndarray | None = None,
 ) -> tuple[Table, Columns]:
     """Every input row and column, best first, and the names of its ID and position columns.
 
@@ -184,6 +187,7 @@ def ranked_table(
         "score_spread": scored(np.std(list(members.values()), axis=0)),
         "rank": MaskedColumn(rank, mask=unscored),
         "status": status[order].astype(str),
+        **({} if flags is None else {"flags": flags[order]}),
         "filled_fraction": scored(filled),
         "image": np.where(unscored, "", images[order]).astype(str),
         "training_host": near_any(ra, dec, training_positions, SAME_OBJECT),

@@ -52,7 +52,7 @@ def write_scores(path, images, scores=SCORES, rows=range(COUNT), shift=0.0):
     score[-1] -= 0.001
     listed = Table({"ID": np.array(IDS)[rows], "RA": RA[rows], "DEC": dec, "number": rows})
     grid = Grid(bands=("r",), size=41, pixel_scale=SCALE)
-    return write_score_table(path, listed, score, images, grid)
+    return write_score_table(path, listed, score, images, grid, {0: "bright neighbour"})
 
 
 def give(scores, grader, grades, comment=""):

@@ -59,6 +59,8 @@ def test_ids_names_and_comments_stay_text(page, scores, serve):
     for text in ("Grader: <b>x", "<i>y: Yes (<img src=x>)", "<u>z.fits"):
         expect(page.get_by_text(text)).to_be_visible()
     expect(page.locator("#caption")).to_contain_text("<b>x")
+    expect(page.locator("#caption")).to_contain_text("Flags: bright neighbour")
+    expect(page.locator("#caption")).not_to_contain_text("score")
     assert page.locator("b, i, u, img").count() == 0
 
 

@@ -103,12 +103,17 @@ class Deck:
         return sorted(self.items, key=lambda key: sha256((name + key).encode()).digest())
 
     def caption(self, key: str) -> str:
-        """With mocks there is none, or someone would note down a mock's galaxy as a discovery."""
+        """With mocks there is none, or someone would note down a mock's galaxy as a discovery.
+
+        Flags would give mocks away too: what is flagged often scores high, and their hosts do not.
+        """
         if self.has_mocks:
             return ""
         item, objects = self.items[key], self.objects
         ra, dec = self.position(item)
         parts = [str(objects.ids[item.object]), f"RA {ra:.5f}, Dec {dec:+.5f}"]
+        if flags := objects.flags[item.object]:
+            parts.append(f"Flags: {flags}")
         if self.options.show_scores:
             parts.append(
                 f"rank {objects.rank[item.object]:,.0f}, score {objects.score[item.object]:.3f}"

@@ -51,6 +51,7 @@ class Candidate:
     score: float
     spread: float
     training_host: bool
+    flags: str
     pictures: Pictures
     status: str
     known: KnownLens | None
@@ -88,6 +89,7 @@ def write_gallery(
             score=float(objects.score[place]),
             spread=float(spread[row]),
             training_host=bool(objects.training_host[place]),
+            flags=str(objects.flags[place]),
             pictures=_write_pictures(stamp, cutter.bands, folder, place + 1),
             status=stamp.status(objects.card.grid.bands),
             known=matches.of_row.get(row),
