@@ -1,30 +1,37 @@
 # The most accurate substructure classifier that we know how to train on two cores within an hour.
-# Its network and its zoom, PSF and noise ranges were designed knowing how the paper's domains differ.
+# It is told nothing of the shift: it fits a twin to the target, and trains on that for long.
 version: 1
 task: substructure
-method: adda
+method: supervised
+
+settings:
+  optimiser: muon
+  schedule: one-cycle
+  pruning.grace: 1
+  # The network samples a ring at 96 angles, and would skip some of the pixels of a larger stamp.
+  preprocessing.max_size: 75
 
 presets:
   quick:
-    trials: 6
-    steps: 80
-    batch_size: 24
+    trials: 3
+    steps: 300
+    batch_size: 32
+    evaluations: 1
     width: 24
-    source: {steps: 10500, learning_rate: 4.0e-3, weight_decay: 0.05, curriculum: 4,
-             curriculum_end: 0.3, evaluations: 8}
+    twin: {steps: 38000, evaluations: 6}
+    data: {validation: 3000, test: 5000}
 
 sources:
-  augmented:
-    augment: {rotation: 180, zoom: 1.3, shrink: 1.5, psf: 0.9, noise: 2.0}
+  model: {augment.noise: 0.0}
+
+twin: {augment.noise: 0.0, learning_rate: 3.0e-3, weight_decay: 0.05}
 
 search:
-  method: {choices: [adda, adamatch, self-ensemble, batch-norm]}
-  learning_rate: {low: 3.0e-6, high: 3.0e-4, log: true}
-  schedule: {choices: [constant, one-cycle]}
-  strong.noise: {low: 0.0, high: 1.5}
+  method: {choices: [supervised, refiner, adda, wdgrl, batch-norm, self-ensemble]}
+  learning_rate: {low: 2.0e-5, high: 2.0e-3, log: true}
+  discriminator_learning_rate: {low: 5.0e-5, high: 4.0e-3, log: true}
 
 first:
-  - {method: adda, learning_rate: 1.0e-5, schedule: constant}
-  - {method: batch-norm}
-  - {method: adamatch, learning_rate: 5.0e-5, schedule: one-cycle, strong.noise: 1.0}
-  - {method: self-ensemble, learning_rate: 5.0e-5, strong.noise: 1.0}
+  - {method: supervised, learning_rate: 5.0e-5}
+  - {method: refiner, learning_rate: 2.0e-3, discriminator_learning_rate: 2.0e-3}
+  - {method: adda, learning_rate: 1.0e-4}

@@ -4,8 +4,25 @@ task: finder
 method: supervised
 
 presets:
-  # A short training learns more from arcs that can be told from the host and the noise.
-  quick: {mocks.min_arc_snr: 25}
+  quick:
+    mocks.like_the_sky: true
+    optimiser: muon
+    weight_decay: 0.02
+    trials: 5
+    steps: 2000
+    evaluations: 2
+    # A model that is weak alone can be the one that an ensemble lacks, so none is pruned.
+    pruning.grace: 1
+    search:
+      network: {choices: [wide-polar, polar, plain]}
+      preprocessing.field: {low: 0.4, high: 1.0}
+      preprocessing.colour: {choices: [true, false]}
+      mocks.min_arc_snr: {low: 15.0, high: 45.0}
+    first:
+      - {network: wide-polar, learning_rate: 8.0e-3, mocks.min_arc_snr: 35}
+      - {network: wide-polar, learning_rate: 8.0e-3, mocks.min_arc_snr: 30, preprocessing.field: 0.5}
+      - {network: wide-polar, learning_rate: 8.0e-3, mocks.min_arc_snr: 35, preprocessing.colour: false}
+      - {network: wide-polar, learning_rate: 8.0e-3, mocks.min_arc_snr: 20, preprocessing.field: 0.8}
 
 search:
   learning_rate: {low: 1.0e-4, high: 1.0e-2, log: true}

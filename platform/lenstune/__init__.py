@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from lenstune.workflows.cutouts import cutouts
     from lenstune.workflows.demo import demo
     from lenstune.workflows.evaluate import evaluate
+    from lenstune.workflows.finetune import finetune
     from lenstune.workflows.fit_mocks import fit_mocks
     from lenstune.workflows.grades import grades
     from lenstune.workflows.import_stamps import import_stamps
@@ -47,6 +48,7 @@ __all__ = [
     "cutouts",
     "demo",
     "evaluate",
+    "finetune",
     "fit_mocks",
     "grades",
     "import_stamps",

@@ -1,6 +1,6 @@
 """Optuna's choice of the next trial."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import optuna
 from optuna import distributions
@@ -13,8 +13,10 @@ from lenstune.searches.space import Range
 __all__ = ["propose"]
 
 
-def propose(plan: SearchPlan, earlier: Sequence[Trial]) -> Trial:
-    """The trial that follows `earlier`.
+def propose(
+    plan: SearchPlan, earlier: Sequence[Trial], worth: Mapping[str, float] | None = None
+) -> Trial:
+    """The trial that follows `earlier`. Where one has a `worth`, that replaces its objective.
 
     The study is rebuilt from the records each time. So a resumed search has no other state to
     restore, and a pruned trial counts as pruned, where Tune's own adapter would call it complete.
@@ -30,7 +32,7 @@ def propose(plan: SearchPlan, earlier: Sequence[Trial]) -> Trial:
     study.add_trials(
         create_trial(
             state=TrialState.COMPLETE if trial.state == "complete" else TrialState.PRUNED,
-            value=trial.curve[-1].standing,
+            value=(worth or {}).get(trial.name, trial.curve[-1].standing),
             intermediate_values={point.step: point.standing for point in trial.curve},
             params=trial.values,
             distributions=ranges,

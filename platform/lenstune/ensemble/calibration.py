@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 from scipy.special import expit
 
+from lenstune.ensemble.pooling import Pooling
 from lenstune.settings import Settings
 
 __all__ = ["LEAST_PER_CLASS", "Calibration", "PlattScale", "log_odds", "pooled"]
@@ -64,7 +65,8 @@ class PlattScale(Settings):
 class Calibration(Settings):
     """A scale for each member, and one for their mean, fitted to `stamps` with `lens_share`.
 
-    Where those were too few, nothing is `fitted`, and the scales change nothing.
+    Where those were too few, nothing is `fitted`, and the scales change nothing. With no `pooling`,
+    the mean is that of the log odds.
     """
 
     members: tuple[PlattScale, ...]
@@ -72,6 +74,7 @@ class Calibration(Settings):
     stamps: PositiveInt
     lens_share: float = Field(gt=0, lt=1)
     fitted: bool = True
+    pooling: Pooling | None = None
 
     @classmethod
     def fit(cls, labels: np.ndarray, members: np.ndarray) -> Self:
@@ -82,8 +85,22 @@ class Calibration(Settings):
                 members=(PlattScale(),) * len(members), mean=PlattScale(), fitted=False, **held
             )
         scales = tuple(PlattScale.fit(labels, each) for each in members)
-        mean = pooled(np.stack([s(each) for s, each in zip(scales, members, strict=True)]))
-        return cls(members=scales, mean=PlattScale.fit(labels, mean), **held)
+        scaled = np.stack([s(each) for s, each in zip(scales, members, strict=True)])
+        return cls.of_scaled(labels, scaled).model_copy(update={"members": scales})
+
+    @classmethod
+    def of_scaled(cls, labels: np.ndarray, members: np.ndarray) -> Self:
+        """For members that are calibrated already."""
+        pooling = Pooling.fit(labels, log_odds(members)) if len(members) > 1 else None
+        held = {"stamps": len(labels), "lens_share": labels.mean(), "pooling": pooling}
+        plain = cls(members=(PlattScale(),) * len(members), mean=PlattScale(), **held)
+        return plain.model_copy(update={"mean": PlattScale.fit(labels, plain.combine(members))})
+
+    def combine(self, members: np.ndarray) -> np.ndarray:
+        """The ensemble's probabilities, from its members' calibrated ones."""
+        if self.pooling is None:
+            return self.mean(pooled(members))
+        return self.mean(_from_odds(self.pooling(log_odds(members))))
 
     def of_members(self, members: np.ndarray) -> np.ndarray:
         return np.stack([scale(each) for scale, each in zip(self.members, members, strict=True)])

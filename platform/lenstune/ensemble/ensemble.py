@@ -14,7 +14,7 @@ from typing import Annotated, Any, ClassVar, Self
 import numpy as np
 from pydantic import Field, NonNegativeInt, StringConstraints, model_validator
 
-from lenstune.ensemble.calibration import Calibration, pooled
+from lenstune.ensemble.calibration import Calibration
 from lenstune.ensemble.locations import BUILT_IN, CARD, ensemble_folder
 from lenstune.ensemble.polar_group import PolarGroup
 from lenstune.ensemble.reference import Reference
@@ -87,7 +87,7 @@ class EnsembleCard(Card):
 class Ensemble:
     """The mean of its members' probabilities, each averaged over the eight orientations.
 
-    A finder's members are calibrated, and its mean is of their log odds, calibrated in turn.
+    A finder's members are calibrated, and their log odds are pooled and calibrated in turn.
     Each of its `folds` is the same finder, trained without some of the galaxies, which it scores.
     """
 
@@ -181,13 +181,16 @@ class Ensemble:
 
     def fingerprint(self) -> str:
         """Changes whenever the scores could."""
-        scales = self.card.model_dump_json(
-            include={"calibration"}, exclude={"calibration": {"fitted"}}
-        )
+        # Score tables hold fingerprints, so a setting that an ensemble does not use is left out.
+        calibration = self.card.calibration
+        unused = {"fitted"} | ({"pooling"} if calibration and not calibration.pooling else set())
+        scales = self.card.model_dump_json(include={"calibration"}, exclude={"calibration": unused})
         digest = hashlib.sha256(scales.encode())
         digest.update("".join(fold.fingerprint() for fold in self.folds).encode())
         for name, member in zip(self.member_names, self.members, strict=True):
-            digest.update((name + member.card.model_dump_json(exclude={"origin"})).encode())
+            used = member.card.preprocessing.model_dump(exclude_defaults=True)
+            left_out: Any = {"origin": True, "preprocessing": {"field", "colour"} - set(used)}
+            digest.update((name + member.card.model_dump_json(exclude=left_out)).encode())
             digest.update(member.weights())
         return digest.hexdigest()[:16]
 
@@ -268,7 +271,7 @@ class Ensemble:
 
     def combine(self, member_probabilities: np.ndarray) -> np.ndarray:
         if calibration := self.card.calibration:
-            return calibration.mean(pooled(member_probabilities))
+            return calibration.combine(member_probabilities)
         return member_probabilities.mean(axis=0)
 
     def _warn_of_class_order(self, stamps: StampSet) -> None:
@@ -336,7 +339,9 @@ class Ensemble:
         alike = defaultdict(list)
         for number, member in enumerate(self.members):
             if PolarGroup.takes(member):
-                alike[member.card.grid, member.card.preprocessing].append(number)
+                alike[member.card.grid, member.card.preprocessing, member.card.network].append(
+                    number
+                )
         return [(each, PolarGroup([self.members[n] for n in each])) for each in alike.values()]
 
 

@@ -7,7 +7,7 @@ import torch
 
 from lenstune.networks.folded_polar import FoldedPolar, interleaved
 from lenstune.networks.model import Model
-from lenstune.networks.polar import Polar, UnrollGalaxy
+from lenstune.networks.polar import Polar
 
 __all__ = ["PolarGroup"]
 
@@ -15,10 +15,10 @@ _BATCH = 96
 
 
 class PolarGroup:
-    """Members with one grid and preprocessing, for which a stamp is stretched and unrolled once."""
+    """Members with one grid, preprocessing and network, which stretch and unroll a stamp once."""
 
     def __init__(self, members: Sequence[Model]) -> None:
-        self.card = members[0].card
+        self.card, self._unroll = members[0].card, next(members[0].network.encoder.children())
         self._networks = [(FoldedPolar(m.network), m.network.classifier) for m in members]
 
     @staticmethod
@@ -32,7 +32,7 @@ class PolarGroup:
         for start in range(0, len(pixels), _BATCH):
             rows = slice(start, start + _BATCH)
             flux = torch.from_numpy(np.array(pixels[rows], dtype=np.float32))
-            maps = interleaved(UnrollGalaxy()(self.card.preprocessing(flux)))
+            maps = interleaved(self._unroll(self.card.preprocessing(flux)))
             for number, (encoder, classifier) in enumerate(self._networks):
                 logits[number, rows] = classifier(encoder.features(maps, len(flux)))
         # In single precision the best candidates would all tie at 1.

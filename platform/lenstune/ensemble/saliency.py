@@ -6,7 +6,7 @@ from scipy import ndimage
 from torch import Tensor
 
 from lenstune.imaging.augmentation import orient
-from lenstune.networks.model import Model
+from lenstune.networks.model import Model, ModelCard
 from lenstune.stamps.grid import Grid
 
 __all__ = ["saliency"]
@@ -35,7 +35,7 @@ def saliency(
         maps.append((gradient * excess).sum(dim=1).cpu().numpy())
     # A polar network samples its outer pixels sparsely, which would leave the maps speckled.
     smooth = ndimage.gaussian_filter(np.concatenate(maps), 1, axes=(1, 2))
-    return _on_grid(smooth, model.card.grid, grid)
+    return _on_grid(smooth, model.card, grid)
 
 
 def _round_profile(images: Tensor, falling: bool) -> Tensor:
@@ -59,10 +59,11 @@ def _gradient(model: Model, images: Tensor, classes: Tensor) -> Tensor:
     return torch.autograd.grad((logits.gather(1, classes)[:, 0] - others).sum(), images)[0]
 
 
-def _on_grid(maps: np.ndarray, own: Grid, grid: Grid) -> np.ndarray:
+def _on_grid(maps: np.ndarray, card: ModelCard, grid: Grid) -> np.ndarray:
     """The sum stays the same, and what lies outside the model's field is 0."""
     # Preprocessing may have binned the stamps.
-    step = maps.shape[-1] / own.size
+    own = card.grid
+    step = card.preprocessing.binned(torch.zeros(1, *own.shape)).shape[-1] / own.size
     if own.pixel_scale and grid.pixel_scale:
         step *= grid.pixel_scale / own.pixel_scale
     offset = (maps.shape[-1] - 1 - step * (grid.size - 1)) / 2

@@ -30,12 +30,16 @@ class Preprocessing(Settings):
     and scales each stamp to a root mean square of 1, so `unit` and `softening` play no part.
 
     A stamp wider than `max_size` is first binned, by the least whole factor that makes it fit.
+    `field` is the share of its width that is kept, about its centre, once the sky is measured.
+    Without `colour`, every band becomes their mean, weighted by their noise.
     """
 
     stretch: Literal["asinh", "sqrt", "humvi", "none"] = "asinh"
     unit: Literal["noise", "peak", "centre"] = "noise"
     softening: PositiveFloat = 2.0
     max_size: int | None = Field(default=None, ge=16)
+    field: float = Field(default=1.0, ge=0.25, le=1)
+    colour: bool = True
 
     def check_bands(self, bands: tuple[str, ...]) -> None:
         if self.stretch == "humvi" and not has_colour(bands):
@@ -53,10 +57,17 @@ class Preprocessing(Settings):
             return functional.avg_pool2d(pixels, factor)
         return functional.interpolate(pixels, round(size / factor), mode="bilinear", antialias=True)
 
+    def cropped(self, pixels: Tensor) -> Tensor:
+        size = pixels.shape[-1]
+        edge = min(round(size * (1 - self.field) / 2), max((size - 16) // 2, 0))
+        return pixels[..., edge : size - edge, edge : size - edge]
+
     def __call__(self, pixels: Tensor) -> Tensor:
         pixels = self.binned(pixels)
         sky, noise = sky_and_noise(pixels)
-        flux = pixels.detach() - sky
+        flux = self.cropped(pixels.detach()) - sky
+        if not self.colour:
+            flux, noise = _grey(flux, noise)
         if self.stretch == "none":
             spread = flux.double().square().mean(dim=(1, 2, 3), keepdim=True).sqrt().to(flux.dtype)
             return flux / torch.where(spread > 0, spread, 1.0)
@@ -91,6 +102,15 @@ def smoothed(images: Tensor) -> Tensor:
     corners = (top[..., :-2] + bottom[..., 2:]).add_(top[..., 2:] + bottom[..., :-2])
     sides = (top[..., 1:-1] + bottom[..., 1:-1]).add_(middle[..., :-2] + middle[..., 2:])
     return corners.add_(sides).add_(middle[..., 1:-1]).div_(9)
+
+
+def _grey(flux: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+    """The sum of the bands in units of their noise, and its own noise, in the place of each."""
+    # A noiseless stamp has no such unit.
+    unit = torch.where(noise > 0, noise, noise.amax(dim=1, keepdim=True))
+    unit = torch.where(unit > 0, unit, 1.0)
+    total = (flux / unit).sum(dim=1, keepdim=True)
+    return total.expand_as(flux).clone(), (noise / unit).norm(dim=1, keepdim=True)
 
 
 def _asinh(values: Tensor) -> Tensor:

@@ -7,13 +7,18 @@ import numpy as np
 from lenstune.lensing.deflections import through_halo
 from lenstune.lensing.scene import Halo
 
-__all__ = ["caustic_radius"]
+__all__ = ["caustic_radius", "tangential_curves"]
 
 _ANGLES = np.linspace(0, np.pi, 180, endpoint=False)
 
 
 def caustic_radius(halo: Halo) -> float:
-    """The distance from the centre to the tangential caustic's farthest cusp.
+    """The distance from the centre to the tangential caustic's farthest cusp."""
+    return float(np.hypot(*tangential_curves(halo)[1]).max())
+
+
+def tangential_curves(halo: Halo) -> tuple[np.ndarray, np.ndarray]:
+    """Half of the critical curve and of the caustic, each as (x and y, points). The rest is −that.
 
     The critical curve has 2 kappa (1 - gamma cos 2(phi - phi_gamma)) = 1 - gamma^2.
     """
@@ -24,4 +29,4 @@ def caustic_radius(halo: Halo) -> float:
     x, y = (critical * np.array([np.cos(_ANGLES), np.sin(_ANGLES)])).astype(np.float32)
     source_x, source_y, stretch = np.empty((3, len(x)), np.float32)
     through_halo(x, y, (source_x, source_y, stretch), np.array(halo, dtype=float))
-    return float(np.hypot(source_x, source_y).max())
+    return np.array([x, y]), np.array([source_x, source_y])

@@ -13,7 +13,7 @@ from lenstune.networks.equivariant import d2, d4
 from lenstune.networks.log_polar import log_polar
 from lenstune.networks.network import Network
 from lenstune.networks.plain import plain
-from lenstune.networks.polar import polar
+from lenstune.networks.polar import polar, wide_polar
 from lenstune.networks.resnet import resnet18
 from lenstune.networks.steerable import enn
 from lenstune.plugins import check_name, load_subclass
@@ -27,6 +27,7 @@ ARCHITECTURES: dict[str, Builder] = {
     "d2": d2,
     "d4": d4,
     "polar": polar,
+    "wide-polar": wide_polar,
     "log-polar": log_polar,
     "resnet18": resnet18,
     "enn": enn,

@@ -17,33 +17,50 @@ from lenstune.networks.field_norm import FieldNorm
 from lenstune.networks.network import Network
 from lenstune.networks.unrolling import WrapAngle, circle
 
-__all__ = ["MirroredConvolution", "Polar", "UnrollGalaxy", "galaxy_centre", "polar"]
+__all__ = ["MirroredConvolution", "Polar", "UnrollGalaxy", "galaxy_centre", "polar", "wide_polar"]
 
 RADII, ANGLES = 24, 48
-# As shares of the stamp's half-width.
-INNERMOST, OUTERMOST, CENTRING_REACH = 0.05, 0.85, 0.12
 
 
-def galaxy_centre(images: Tensor) -> Tensor:
+def galaxy_centre(images: Tensor, reach: float = 0.12) -> Tensor:
     """x and y of the peak near each image's centre, as shares of its half-width.
 
     Catalogue positions are often a pixel off, which would look like a one-sided arc.
     """
     light, axis = smoothed(images.mean(dim=1)), pixel_centres(images)[1:-1]
-    nearness = -(axis[:, None] ** 2 + axis**2) / (2 * CENTRING_REACH**2)
+    nearness = -(axis[:, None] ** 2 + axis**2) / (2 * reach**2)
     # The stretch is logarithmic at the peak, so this weighs pixels by flux to the fourth power.
     weight = (4 * light + nearness).flatten(1).softmax(dim=1).view_as(light)
     return torch.stack([weight.sum(dim=1) @ axis, weight.sum(dim=2) @ axis], dim=1)
 
 
 class UnrollGalaxy(nn.Module):
-    """Resample to (angle, radius), more finely towards the centre."""
+    """Resample to (angle, radius), more finely towards the centre.
+
+    Lengths are shares of the stamp's half-width. Each cell is the mean of `fineness`² points.
+    """
+
+    def __init__(
+        self,
+        innermost: float = 0.05,
+        outermost: float = 0.85,
+        centring: float = 0.12,
+        fineness: int = 1,
+    ) -> None:
+        super().__init__()
+        self.ends, self.centring, self.fineness = (innermost, outermost), centring, fineness
 
     def forward(self, images: Tensor) -> Tensor:
-        steps = torch.linspace(0, 1, RADII, device=images.device)
-        radii = INNERMOST + (OUTERMOST - INNERMOST) * (steps + steps**2) / 2
-        grid = galaxy_centre(images)[:, None, None] + circle(ANGLES, radii)
+        (innermost, outermost), fineness = self.ends, self.fineness
+        steps = torch.linspace(0, 1, RADII * fineness, device=images.device)
+        radii = innermost + (outermost - innermost) * (steps + steps**2) / 2
+        # A mirror image must take cells to cells, so their points lie evenly about their middles.
+        points = circle(ANGLES * fineness, radii, first=(1 - fineness) / 2)
+        grid = galaxy_centre(images, self.centring)[:, None, None] + points
         light = functional.grid_sample(images, grid, padding_mode="border", align_corners=False)
+        if fineness > 1:
+            light = functional.avg_pool2d(light, fineness)
+            steps = steps.view(RADII, fineness).mean(dim=1)
         channels = [
             light / 2,
             2 * (light - light.roll(ANGLES // 2, dims=2)),
@@ -97,10 +114,19 @@ class Polar(Network):
 
 
 def polar(bands: int, classes: int, width: int) -> Network:
+    return _on(UnrollGalaxy(), bands, classes, width)
+
+
+def wide_polar(bands: int, classes: int, width: int) -> Network:
+    """From a 1″ ring to the edge of a 26″ stamp. Far out, `polar` would skip most of the pixels."""
+    return _on(UnrollGalaxy(0.03, 0.98, centring=0.06, fineness=2), bands, classes, width)
+
+
+def _on(unrolling: UnrollGalaxy, bands: int, classes: int, width: int) -> Network:
     pairs = -(-width // 2)
     # The strides in angle multiply to 12, a quarter of `ANGLES`.
     encoder = nn.Sequential(
-        UnrollGalaxy(),
+        unrolling,
         MirroredConvolution(3 * bands + 1, pairs, kernel=5, stride=(2, 1), paired=False),
         MirroredConvolution(2 * pairs, 2 * pairs, stride=(1, 2)),
         MirroredConvolution(4 * pairs, 2 * pairs, stride=(2, 2)),

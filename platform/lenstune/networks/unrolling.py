@@ -8,9 +8,9 @@ from torch import Tensor, nn
 __all__ = ["WrapAngle", "circle"]
 
 
-def circle(angles: int, radii: Tensor) -> Tensor:
-    """Points of (angle, radius, x and y) about the origin."""
-    angle = torch.arange(angles, device=radii.device) * (2 * math.pi / angles)
+def circle(angles: int, radii: Tensor, first: float = 0.0) -> Tensor:
+    """Points of (angle, radius, x and y) about the origin. The `first` angle is in steps."""
+    angle = (torch.arange(angles, device=radii.device) + first) * (2 * math.pi / angles)
     return torch.stack([angle.cos(), angle.sin()], dim=-1)[:, None] * radii[:, None]
 
 

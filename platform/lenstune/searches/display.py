@@ -19,7 +19,7 @@ from lenstune.searches.folder import SearchFolder
 from lenstune.searches.records import HeldOutFigures, Trial
 from lenstune.searches.summary import method_title
 
-__all__ = ["leaderboard", "results_table", "trial_table", "verdict_table"]
+__all__ = ["cross_validation_table", "leaderboard", "results_table", "trial_table", "verdict_table"]
 
 LOG_INTERVAL = 45
 MAX_ROWS, MAX_KEYS = 24, 6
@@ -96,6 +96,17 @@ def verdict_table(verdicts: Sequence[HeldOutFigures]) -> Table:
     return table
 
 
+def cross_validation_table(verdicts: Sequence[HeldOutFigures]) -> Table:
+    table = titled_table(
+        f"{verdicts[0].stamps:,} real stamps, each scored by a fold that never saw it. Recall is "
+        "at 5% false positives, with 95% intervals",
+        ["finder", "AUC", "recall of the lenses", "recall of injected arcs"],
+    )
+    for verdict in verdicts:
+        table.add_row(verdict.model, *(str(Estimate(*each)) for each in verdict.figures.values()))
+    return table
+
+
 def leaderboard(search: SearchFolder) -> DataFrame:
     """The models that may be chosen, then the others. No figure here has seen a target label."""
     ranks = {trial.name: rank for rank, trial in enumerate(search.ranked(), start=1)}
@@ -121,7 +132,7 @@ def results_table(search: SearchFolder, verdicts: Sequence[HeldOutFigures]) -> D
     }
     return DataFrame(
         {"model": verdict.model, "trial": verdict.trial}
-        | {"method": ", ".join(dict.fromkeys(methods[t] for t in verdict.trial.split(" + ")))}
+        | {"method": ", ".join(dict.fromkeys(methods[t] for t in verdict.trial.split(" + ") if t))}
         | {"domain": verdict.test_set, "stamps": verdict.stamps, "hosts": verdict.hosts}
         | {
             f"{name}{end}": value

@@ -22,7 +22,7 @@ from lenstune.training.problem import TIE_BREAK
 from lenstune.twin import card as twins
 from lenstune.twin.card import TwinCard
 
-__all__ = ["SearchFolder"]
+__all__ = ["PREDICTIONS", "SearchFolder"]
 
 CARD, OUTCOME, TRIAL = "search.json", "outcome.json", "trial.json"
 PREDICTIONS = "target.npy"
@@ -211,7 +211,7 @@ class SearchFolder:
         return self.trial_folder(name) / "checkpoint.pt"
 
     def target_predictions(self, name: str) -> np.ndarray:
-        """A model's probabilities for the target's validation stamps."""
+        """A model's probabilities for the target's validation stamps, or a finder's for its own."""
         return np.load(on_disk(self.trial_folder(name) / PREDICTIONS))
 
     def keep_target_predictions(self, name: str, probabilities: np.ndarray) -> None:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -72,6 +72,9 @@ def choose_members(folders: Sequence[SearchFolder], top: int | None = None) -> l
     """
     search, finder = folders[0], folders[0].card.plan.finds_lenses
     started = len(folders) == 1 and not top and search.start_folder.is_dir()
+    if started and search.card.plan.fine_tunes:
+        # Mocks cannot say whether real lenses have helped, so the start does not compete.
+        return _best_of_each_line(search, roles=("trial",))
     if len(folders) == 1 and (top or not finder):
         best = search.choosable()[: top or DEFAULT_TOP]
         return _best_of_each_line(search) if started else [trial.name for trial in best]
@@ -100,9 +103,9 @@ def fold_positions(search: SearchFolder) -> list[Positions]:
     return [joined([outside_fold(hosts, fold), before[fold]]) for fold in range(FOLDS)]
 
 
-def _best_of_each_line(search: SearchFolder) -> list[str]:
-    """For each source model, the best of it and the trials that went on from it."""
-    ranked = search.ranked()
+def _best_of_each_line(search: SearchFolder, roles: Collection[str] = ()) -> list[str]:
+    """For each source model, the best of it and its trials. Those with these `roles` come first."""
+    ranked = sorted(search.ranked(), key=lambda trial: trial.role not in roles)
     return [
         next(trial.name for trial in ranked if trial.source == source.name)
         for source in search.sources()

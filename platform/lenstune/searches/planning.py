@@ -21,7 +21,7 @@ __all__ = ["SHAPE_OF_MODEL", "SearchRequest"]
 # An adapted model has its source model's.
 SHAPE_OF_MODEL = ("network", "width", "preprocessing", "imagenet")
 _TRAINING_KEYS = set(TrainingSettings.model_fields) - {"method", "seed", "mocks"}
-_SHAPE_OF_STAMPS = ("grid", "size", "pixel_scale", "instrument", "domain", "target")
+_SHAPE_OF_STAMPS = ("grid", "size", "pixel_scale", "instrument", "domain", "target", "like_the_sky")
 _SCORES = get_args(LabelFreeScore)
 _ON_SOURCE = Range(choices=("source",))
 # What changes when a source model goes on to be adapted.
@@ -72,6 +72,9 @@ class SearchRequest:
     def sets(self, key: str) -> bool:
         return any(key in values for _, values in self._layers())
 
+    def value(self, key: str) -> Any:
+        return next((values[key] for _, values in self._layers()[::-1] if key in values), None)
+
     def refuse_mock_changes(self) -> None:
         if any(key.startswith("mocks.") for key in flatten(self.changes)):
             raise UserError("--set mocks: with --source, no mocks are made.")
@@ -88,14 +91,18 @@ class SearchRequest:
         return changed_priors(recipe, changes, " or ".join(origins) or "mocks")
 
     def plan(self, task: Task, inputs: Mapping[str, tuple[str, ...]]) -> SearchPlan:
-        plan = self._plan(task, inputs)
+        plan = self._at(self.preset, task)._plan(task, inputs)
         # A misspelt key should show in a smoke run, and not first on the cluster.
         for other in self.space.presets.keys() - {self.preset}:
-            request = replace(self, preset=other)
+            request = self._at(other, task)
             request._plan(task, inputs)
             if task.recipe:
                 request.with_mock_changes(task.recipe)
         return plan
+
+    def _at(self, preset: Preset, task: Task) -> "SearchRequest":
+        space = self.space.at(preset, self.origin, has_mocks=task.recipe is not None)
+        return replace(self, space=space, preset=preset)
 
     def _plan(self, task: Task, inputs: Mapping[str, tuple[str, ...]]) -> SearchPlan:
         budget = budget_of(self.preset)
@@ -154,7 +161,8 @@ class SearchRequest:
         """The changes with their origins, weakest first."""
         known = {*_TRAINING_KEYS, *Budget.model_fields, "mocks", *["source"] * self._continues}
         known |= {"twin"} if self.uses_twin else set()
-        preset = dict(self.space.presets.get(self.preset, {}))
+        preset = self.space.presets.get(self.preset, {})
+        preset = {key: value for key, value in preset.items() if key not in ("search", "first")}
         if self._continues:
             preset.pop("sources", None)
         return [

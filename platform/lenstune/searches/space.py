@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from lenstune.errors import UserError
-from lenstune.settings import Preset, Settings, read_yaml
+from lenstune.settings import Preset, Settings, flatten, read_yaml
 from lenstune.storage.places import locate
 from lenstune.tasks.registry import TaskName
 from lenstune.training.settings import MethodName
@@ -53,7 +53,8 @@ class Range(Settings):
 class Space(Settings):
     """Keys inside `settings`, `presets`, `sources`, `search` and `first` are dotted paths.
 
-    `presets` may fix a key that is otherwise searched. `first` is one trial's values, or a list.
+    `presets` may fix a key that is otherwise searched, add to `search`, and have their own `first`.
+    `first` is one trial's values, or a list.
     With `twin`, each source model is next trained on the target's twin, with these settings.
     """
 
@@ -66,6 +67,20 @@ class Space(Settings):
     twin: dict[str, Any] | None = None
     search: dict[str, Range] = Field(default_factory=dict)
     first: dict[str, Any] | list[dict[str, Any]] = Field(default_factory=dict)
+
+    def at(self, preset: Preset, origin: str, has_mocks: bool) -> "Space":
+        """With that preset's `search` and `first`. Its priors are left out if there are no mocks."""
+        own = self.presets.get(preset, {})
+        added = {key: own[key] for key in ("search", "first") if key in own}
+        own_space = Space.parse({"method": self.method, **added}, f"{origin}: presets.{preset}")
+
+        def usable[T](values: dict[str, T]) -> dict[str, T]:
+            return {k: v for k, v in values.items() if has_mocks or not k.startswith("mocks.")}
+
+        firsts = own_space.first if isinstance(own_space.first, list) else [own_space.first]
+        first = [usable(flatten(each)) for each in firsts] if "first" in added else self.first
+        search = self.search | usable(own_space.search)
+        return self.model_copy(update={"search": search, "first": first})
 
 
 def built_in_spaces() -> dict[str, Path]:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from lenstune.errors import UserError
 from lenstune.networks.model import Model
+from lenstune.searches.complements import worth_as_members
 from lenstune.searches.folder import SearchFolder
 from lenstune.searches.members import fold_positions
-from lenstune.searches.plan import SearchPlan
 from lenstune.searches.queue import TrialQueue
 from lenstune.searches.records import SOURCE_PREFIX, TWIN_PREFIX, Trial
 from lenstune.searches.trial import TrialWork
@@ -50,14 +50,16 @@ class Stages:
         if failed := self.train(twins):
             raise self.failure("Training on the twin failed", failed[0])
 
-    def search_trials(self, propose: Callable[[SearchPlan, Sequence[Trial]], Trial]) -> None:
+    def search_trials(self, propose: Callable[..., Trial]) -> None:
         """What failed before is tried again."""
 
         def trials() -> list[Trial]:
             return [trial for trial in self.trials.values() if trial.role == "trial"]
 
         def next_trial() -> Trial:
-            return unfinished.pop(0) if unfinished else propose(plan, trials())
+            if unfinished:
+                return unfinished.pop(0)
+            return propose(plan, trials(), worth_as_members(self.search, trials()))
 
         plan, unfinished = self.search.card.plan, self._unfinished(trials())
         finished = [trial for trial in trials() if trial.finished]
@@ -114,6 +116,6 @@ class Stages:
 
 
 def needs_folds(search: SearchFolder) -> bool:
-    """Whether cross-fitting would give some training galaxy a fair score."""
-    hosts = len(search.card.training_positions)
-    return search.card.plan.finds_lenses and min(map(len, fold_positions(search))) < hosts
+    """Whether cross-fitting would give some training galaxy a fair score, or cross-validate."""
+    plan, hosts = search.card.plan, len(search.card.training_positions)
+    return plan.fine_tunes or (plan.finds_lenses and min(map(len, fold_positions(search))) < hosts)

@@ -22,6 +22,7 @@ from lenstune.evaluation.predictions import (
 from lenstune.metrics.classification import Metric, accuracy, macro_auc
 from lenstune.metrics.intervals import bootstrap, proportion
 from lenstune.networks.model import CARD, Model, ModelCard
+from lenstune.searches.cross_validation import cross_validated, remarks_on_fine_tuning
 from lenstune.searches.folder import SearchFolder
 from lenstune.searches.members import assemble
 from lenstune.searches.records import SOURCE_PREFIX, HeldOutFigures, SearchResult, Trial
@@ -88,6 +89,10 @@ def summarise(
         tested.append(_TestedModel("ensemble for scoring", " + ".join(members), result.predict))
     tests = data.held_out(plan.data.test)
     verdicts, probabilities = _judge(tested, tests)
+    remarks = [*remarks_on_the_models(search), *_remarks_on_the_result(search, result)]
+    if start and plan.fine_tunes:
+        verdicts += cross_validated(start, result, [data.left_out(fold) for fold in range(FOLDS)])
+        remarks += remarks_on_fine_tuning(verdicts)
 
     compared = [compared_model(search, trial) for trial in shown.values() or [chosen]]
     if oracle := oracle_choice(search, data):
@@ -100,7 +105,7 @@ def summarise(
         returned=tuple(returned),
         run=run,
         verdicts=tuple(verdicts),
-        remarks=(*remarks_on_the_models(search), *_remarks_on_the_result(search, result)),
+        remarks=tuple(remarks),
     )
     return outcome, {
         "roc.png": roc_curves(tests.labelled, probabilities),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
 from itertools import chain, combinations, permutations
+from typing import Any
 
 import numpy as np
 
@@ -36,6 +37,11 @@ class StartingModels:
         """Of the first model. All have its task, classes, grid and encoding."""
         return next(iter(self.models.values())).card
 
+    @property
+    def mocks(self) -> dict[str, Any] | None:
+        """The priors that the first model learnt from, if it learnt from mocks."""
+        return self.card.origin.get("data", {}).get("mocks") or None
+
     def settings(self) -> dict[str, TrainingSettings]:
         """Those that each model was trained with, from which its trials take their defaults."""
         return {
@@ -58,7 +64,10 @@ class StartingModels:
 
 @dataclass(frozen=True)
 class Inputs:
-    """With `target_hosts`, training puts mock arcs on the target's galaxies too."""
+    """With `target_hosts`, training puts mock arcs on the target's galaxies too.
+
+    `lenses` are real ones, on which the models of `start` are fine-tuned.
+    """
 
     hosts: tuple[StampSet, ...] = ()
     negatives: tuple[StampSet, ...] = ()
@@ -68,11 +77,13 @@ class Inputs:
     source: StampSet | None = None
     start: StartingModels | None = None
     target_hosts: bool = False
+    lenses: StampSet | None = None
 
     @property
     def sets(self) -> dict[str, tuple[StampSet, ...]]:
         named = {"hosts": self.hosts, "negatives": self.negatives}
-        for name, stamps in {"source": self.source, "target": self.target}.items():
+        single = {"source": self.source, "target": self.target, "lenses": self.lenses}
+        for name, stamps in single.items():
             named[name] = () if stamps is None else (stamps,)
         return {name: sets for name, sets in named.items() if sets}
 
@@ -104,7 +115,8 @@ class Inputs:
 
     def training_positions(self) -> Positions:
         """Of the galaxies that training sees with a label."""
-        sets = (*self.all_hosts, *self.negatives, *self.sets.get("source", ()))
+        labelled = (stamps for role in ("source", "lenses") for stamps in self.sets.get(role, ()))
+        sets = (*self.all_hosts, *self.negatives, *labelled)
         before = self.start.trained if self.start else ()
         return joined([*(positions(stamps, "train") for stamps in sets), before])
 
@@ -134,7 +146,8 @@ class Inputs:
     def check_splits(self) -> None:
         for name, sets in self.sets.items():
             usable = list(map(self.withheld.applied_to, sets))
-            for split in SPLITS:
+            # Fine-tuning is cross-validated, and its mocks are judged on the hosts.
+            for split in SPLITS if self.lenses is None or name == "hosts" else ():
                 count, held = (sum(len(s.rows(split)) for s in each) for each in (usable, sets))
                 if count < LEAST_PER_SPLIT:
                     raise UserError(

@@ -109,6 +109,8 @@ class WithheldGalaxies:
         left_out |= (split == "test") & near_any(ra, dec, self.validated, SAME_OBJECT)
         if self.fold is not None:
             left_out |= (split == "train") & _in_fold(stamps.positions, self.hosts, self.fold)
+        if stamps.left_out is not None:
+            left_out |= stamps.left_out
         return replace(stamps, left_out=left_out)
 
 

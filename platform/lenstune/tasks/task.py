@@ -25,6 +25,7 @@ __all__ = [
     "DataPlan",
     "DataSizes",
     "HeldOutSets",
+    "LeftOut",
     "SearchOptions",
     "SetToStore",
     "Task",
@@ -63,6 +64,9 @@ class SearchOptions(Protocol):
     def sets(self, key: str) -> bool:
         """Whether a value is given for that key."""
 
+    def value(self, key: str) -> Any:
+        """The one that is given for that key, or None."""
+
     def refuse_mock_changes(self) -> None: ...
 
     def with_mock_changes[Recipe: Settings](
@@ -99,6 +103,16 @@ class HeldOutSets:
     survey: np.ndarray | None = None
 
 
+class LeftOut(NamedTuple):
+    """Real stamps that a fold did not train on, and mock arcs `injected` on their non-lenses."""
+
+    pixels: np.ndarray
+    labels: np.ndarray
+    positions: np.ndarray
+    injected: np.ndarray
+    injected_positions: np.ndarray
+
+
 class SetToStore(NamedTuple):
     """Stamps for the search's folder, so that its ensembles need none of its inputs."""
 
@@ -125,6 +139,10 @@ class TaskData(ABC):
 
     def sets_to_store(self, count: int) -> Iterator[SetToStore]:
         return iter(())
+
+    def left_out(self, fold: int) -> LeftOut | None:
+        """For cross-validation, if the fold left out real stamps of both classes."""
+        return None
 
     def oracle(self) -> "TaskData | None":
         """For baselines: the same task with the target as its source, if that has labels."""

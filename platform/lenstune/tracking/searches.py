@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from mlflow.entities import ViewType
 
 from lenstune.ensemble.ensemble import Ensemble
+from lenstune.searches.cross_validation import AFTER
 from lenstune.searches.display import leaderboard, results_table
 from lenstune.searches.folder import SearchFolder
 from lenstune.searches.records import SearchResult, Trial
@@ -113,7 +114,7 @@ class SearchLog:
         figures = {"objective": search.objectives()[outcome.chosen]} | {
             f"test {verdict.test_set} {name}".replace(" ", "_"): estimate[0]
             for verdict in outcome.verdicts
-            if verdict.model == RETURNED
+            if verdict.model in (RETURNED, AFTER)
             for name, estimate in verdict.figures.items()
         }
         # A retried trial can change the choice, and MLflow shows the figure at the last step.

@@ -33,7 +33,7 @@ class Assessment:
     """A model on the validation splits. `figures` has the `objective`, which is maximised.
 
     `barred_because` says why the model must not be chosen. `target` has its probabilities for the
-    target's stamps. None of the three rests on a target label.
+    target's stamps, or with no target for a finder's mocks. None rests on a target label.
     """
 
     figures: Figures

@@ -46,6 +46,7 @@ class TrainingSettings(Optimisation):
     the steps. Until then, stored stamps teach only whether they have been distorted.
     `train_on` says where the labelled stamps come from, and `mocks` changes their priors. Neither
     changes the stamps that validate or test.
+    `real_share` of a batch are real lenses and non-lenses, when a finder is fine-tuned.
     `evaluations` are spread evenly over the steps.
     `augment` gives the source's weak view. `strong` adds to it, for both domains' strong view.
     `precision` is by default bfloat16 on GPUs that have it, and float32 elsewhere.
@@ -55,6 +56,7 @@ class TrainingSettings(Optimisation):
     method: MethodName = "supervised"
     train_on: Literal["source", "twin"] = "source"
     mocks: dict[str, Any] = Field(default_factory=dict)
+    real_share: float = Field(default=0.3, ge=0, le=1)
     network: Architecture = "plain"
     imagenet: Annotated[str, AfterValidator(os.path.abspath)] | None = None
     width: PositiveInt = 16

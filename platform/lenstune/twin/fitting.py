@@ -13,16 +13,19 @@ from lenstune.mocks.substructure.recipe import SubstructureRecipe
 from lenstune.mocks.substructure.rings import SubstructureMocks
 from lenstune.progress import track
 from lenstune.twin.card import Status
+from lenstune.twin.halo_reader import HaloReader
 from lenstune.twin.quantities import PLAIN_TO_SEE, SEEING, Priors, Quantity, quantities, recipe_with
 from lenstune.twin.reader import Reader
 from lenstune.twin.step import CLEAR_GAIN, Step, whitening
 
-__all__ = ["Fitted", "fit_priors", "read_priors"]
+__all__ = ["Fitted", "first_guess", "fit_priors", "read_priors"]
 
 # How far a range's ends are moved to find the moments' slopes. It is just over one clump.
 _PROBE = 0.13
 # Far beyond the indices of any stored set.
 _FIRST_MOCK = 2**37
+
+type AnyReader = Reader | HaloReader
 
 
 class Fitted(NamedTuple):
@@ -32,9 +35,16 @@ class Fitted(NamedTuple):
     statuses: dict[str, Status]
 
 
+def first_guess(
+    start: SubstructureRecipe, reader: Reader, target: np.ndarray
+) -> SubstructureRecipe:
+    fit = _Fit(start, reader, target, _airy_share(reader, target) > 0.5, seed=0)
+    return fit.recipe(fit.first_guess())
+
+
 def fit_priors(
     start: SubstructureRecipe,
-    reader: Reader,
+    reader: AnyReader,
     target: np.ndarray,
     mocks: int,
     rounds: int,
@@ -50,7 +60,7 @@ def fit_priors(
     return fit.result(priors, statuses)
 
 
-def read_priors(start: SubstructureRecipe, reader: Reader, target: np.ndarray) -> Fitted:
+def read_priors(start: SubstructureRecipe, reader: AnyReader, target: np.ndarray) -> Fitted:
     """Only what is plain to see, straight from the readings.
 
     Where the simulator cannot make the target, a fit bends priors to mimic what it lacks, such as
@@ -64,7 +74,7 @@ def read_priors(start: SubstructureRecipe, reader: Reader, target: np.ndarray) -
     )
 
 
-def _airy_share(reader: Reader, readings: np.ndarray) -> float:
+def _airy_share(reader: AnyReader, readings: np.ndarray) -> float:
     return float(readings[:, reader.columns.index("airy")].mean())
 
 
@@ -73,7 +83,7 @@ class _Fit:
     """Its `Priors` hold only the quantities that have moved."""
 
     start: SubstructureRecipe
-    reader: Reader
+    reader: AnyReader
     target: np.ndarray
     airy: bool
     seed: int

@@ -14,7 +14,8 @@ from lenstune.settings import Preset
 from lenstune.stamps.splits import LEAST_PER_SPLIT
 from lenstune.stamps.stamp_set import Split, StampSet
 from lenstune.twin.card import MATCHING_AUC, FittedPrior, TwinCard
-from lenstune.twin.fitting import Fitted, fit_priors, read_priors
+from lenstune.twin.fitting import Fitted, first_guess, fit_priors, read_priors
+from lenstune.twin.halo_reader import HaloReader
 from lenstune.twin.quantities import SHOWN, quantities, wide_order
 from lenstune.twin.reader import Reader
 from lenstune.twin.telling_apart import tell_apart
@@ -27,7 +28,9 @@ LEAST_STAMPS: dict[Split, int] = {"train": 50, "validation": LEAST_PER_SPLIT}
 
 
 class Effort(NamedTuple):
-    """The reader learns from `wide` mocks for `steps`. At most `stamps` of a split are read."""
+    """The reader learns from `wide` mocks for `steps`, and the halo's for half as many.
+
+    At most `stamps` of a split are read."""
 
     wide: int
     steps: int
@@ -72,9 +75,9 @@ def make_twin(
 
     log.info(f"Fitting the mocks to {target.name}.")
     columns = (*(one.key for one in quantities(start)), "airy")
-    reader = Reader.trained(
-        cache(wide_order(start, effort.wide, seed)), columns, effort.steps, seed
-    )
+    first = Reader.trained(cache(wide_order(start, effort.wide, seed)), columns, effort.steps, seed)
+    guess = first_guess(start, first, first.read(pixels("train")[: effort.mocks])[0])
+    reader = HaloReader.trained(first, guess, effort.steps // 2, seed)
     readings = reader.read(pixels("train"))[0]
     fitted = fit_priors(start, reader, readings, effort.mocks, effort.rounds, seed)
 

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from lenstune.imaging.augmentation import orient
+from lenstune.imaging.preprocessing import Preprocessing
 from lenstune.methods.method import Optimisation, descend
 from lenstune.methods.optimisers import follow_schedule, optimiser_for
 from lenstune.networks.devices import default_device
@@ -20,6 +21,8 @@ __all__ = ["Reader"]
 _TRAINING = Optimisation(optimiser="muon", learning_rate=5e-3, weight_decay=0.02)
 _BATCH, _WIDTH, _HIDDEN = 32, 16, 256
 _PART = 64
+# The figures see every pixel, so the network, which is far slower, need not.
+_COARSE = Preprocessing(max_size=80)
 
 
 class Reader(nn.Module):
@@ -64,7 +67,7 @@ class Reader(nn.Module):
         return reader.eval()
 
     def forward(self, pixels: Tensor, figures: Tensor) -> tuple[Tensor, Tensor]:
-        images = stretched(pixels.to(self.centre.device))
+        images = stretched(_COARSE.binned(pixels.to(self.centre.device)))
         axis = torch.linspace(-1, 1, images.shape[-1], device=images.device)
         radii = torch.hypot(axis[:, None], axis).expand(len(images), 1, -1, -1)
         channels = torch.cat([images, radii], dim=1).contiguous(memory_format=torch.channels_last)

@@ -31,7 +31,9 @@ SURVEY_SEED = 1
 _GALAXIES = {"smoke": 60, "quick": 1500}
 _SEARCH: dict[str, dict[str, Any]] = {
     "smoke": {},
-    "quick": {"trials": 4, "steps": 1000, "evaluations": 2, "data.count": 6000, "data.test": 600},
+    # Its survey has no groups or artefacts.
+    "quick": {"trials": 4, "steps": 1000, "data.count": 6000, "data.test": 600}
+    | {"mocks.like_the_sky": False, "mocks.min_arc_snr": 25},
 }
 
 

@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 
 from lenstune.cluster.batches import map_batches
-from lenstune.errors import UserError, log, suggestion
-from lenstune.review.grading.ballots import RULES, Rule
+from lenstune.errors import UserError, log
+from lenstune.review.grading.ballots import Rule, check_rule
 from lenstune.review.grading.graded_stamps import GradedStamps, labelled_rows, negative_rows
 from lenstune.review.grading.merged import merged_table
 from lenstune.review.grading.results import Grades, check_outputs, gather_grades, staged_results
@@ -49,8 +49,7 @@ def grades(
     Qt-stamp-visualizer files to count as well, by grader, and `without` graders to leave out.
     The rest are as for `inspect`.
     """
-    if rule not in RULES:
-        raise UserError(f"--rule cannot be {rule!r}. {suggestion(str(rule), RULES)}")
+    check_rule(rule)
     workspace, objects = Workspace.at(workspace), ScoredObjects(scores)
     output, negatives, labelled = (
         locate(path) if path else None for path in (output, negatives, labelled)

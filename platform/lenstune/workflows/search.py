@@ -102,6 +102,8 @@ class Search:
         best = EnsembleCard.read(self.folder.best_folder / CARD)
         if KEPT_BY in best.origin:
             return "the start unchanged, as nothing was clearly better"
+        if plan.fine_tunes:
+            return f"{' + '.join(best.members)}, fine-tuned from the start"
         if best.members != (chosen,):
             return f"{' + '.join(best.members)}, which did better than the start"
         basis = "accuracy on the twin's validation mocks" if self.twin else "validation objective"

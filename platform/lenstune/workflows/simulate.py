@@ -7,12 +7,12 @@ from typing import Any, Literal, get_args, overload
 from lenstune.cluster.mocks import make_mocks, make_survey
 from lenstune.errors import UserError, suggestion
 from lenstune.mocks.engines import Engine
-from lenstune.mocks.finder.orders import finder_recipe, lens_order, picture_order
+from lenstune.mocks.finder.orders import finder_recipe, grid_within, lens_order, picture_order
 from lenstune.mocks.finder.survey_tiles import SyntheticSurvey
-from lenstune.mocks.orders import with_changes
+from lenstune.mocks.orders import read_priors_file, with_changes
 from lenstune.mocks.substructure.recipe import SubstructureRecipe
 from lenstune.mocks.substructure.rings import substructure_order
-from lenstune.settings import Preset
+from lenstune.settings import Preset, flatten
 from lenstune.stamps.grid import split_bands
 from lenstune.stamps.stamp_set import StampSet, StampSetLike, open_sets
 from lenstune.storage.places import locate
@@ -69,7 +69,7 @@ def simulate(
         if value not in known:
             raise UserError(f"There is no {name} {value}. {suggestion(str(value), known)}")
     galaxies, contaminants, bands = open_sets(hosts), open_sets(negatives), split_bands(bands)
-    given = {
+    options: dict[str, Any] = {
         "domain": domain,
         "hosts": galaxies,
         "negatives": contaminants,
@@ -78,7 +78,7 @@ def simulate(
         "instrument": instrument,
         "bands": bands,
     }
-    if unused := [name for name in given if given[name] and name not in _OWN_OPTIONS[kind]]:
+    if unused := [name for name in options if options[name] and name not in _OWN_OPTIONS[kind]]:
         raise UserError(f"--{unused[0]} is not for mocks of the kind {kind}. Leave it out.")
     folder = None if output is None else locate(output)
     if folder and folder.resolve() in [stamps.path for stamps in (*galaxies, *contaminants)]:
@@ -86,11 +86,19 @@ def simulate(
     workspace = Workspace.at(workspace)
 
     if kind == "substructure":
-        options = {"domain": domain, "engine": engine}
-        rings = with_changes(SubstructureRecipe.preset(preset), priors, options, settings)
+        chosen = {"domain": domain, "engine": engine}
+        rings = with_changes(SubstructureRecipe.preset(preset), priors, chosen, settings)
         return make_mocks(folder, substructure_order(rings, count, seed), workspace)
     recipe = finder_recipe(preset, str(instrument or ""), bands)
-    recipe = with_changes(recipe, priors, {"engine": engine}, settings)
+    given = read_priors_file(priors) | flatten(settings or {})
+    grid: dict[str, Any] = {}
+    if given.get("like_the_sky", kind == "finder" and preset == "quick") is True:
+        if kind == "survey":
+            raise UserError("like_the_sky is for mocks of the kind finder. Leave it out.")
+        recipe = recipe.with_sky()
+        grid = grid_within(recipe, [*galaxies, *contaminants])
+    grid = {key: value for key, value in grid.items() if key not in given}
+    recipe = with_changes(recipe, priors, grid | {"engine": engine}, settings)
     if kind == "survey":
         if folder is None:
             raise UserError("A survey is a folder of FITS files. Name one as --output.")

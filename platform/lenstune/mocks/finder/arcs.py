@@ -7,14 +7,16 @@ from typing import Any
 
 import numpy as np
 from astropy.table import Table
+from scipy.special import ndtr, ndtri
 
-from lenstune.lensing.caustics import caustic_radius
+from lenstune.lensing.caustics import caustic_radius, tangential_curves
 from lenstune.lensing.kernels.ray_tracing import Sampling
 from lenstune.lensing.psf import fine_size
 from lenstune.lensing.random_field import random_deflections
 from lenstune.lensing.scene import Halo, Scene, Sersic
 from lenstune.mocks.engines import renderer
 from lenstune.mocks.finder.colours import Colours
+from lenstune.mocks.finder.groups import NO_GROUP, draw_group
 from lenstune.mocks.finder.recipe import FinderRecipe
 from lenstune.mocks.priors import (
     BLOB_VALUES,
@@ -29,10 +31,12 @@ from lenstune.mocks.priors import (
 from lenstune.stamps.grid import Grid
 from lenstune.stamps.writing import Stamps
 
-__all__ = ["ArcMocks", "arc_colours", "arc_grid"]
+__all__ = ["ArcMocks", "arc_colours", "arc_grid", "ranks_following"]
 
 _HALF_TURN = (0.0, math.pi)
 _STORED_PEAK = 2.0**15
+# The widest ring of a group, as a share of the stamp's half-width.
+_ROOM = 0.8
 
 
 def arc_grid(recipe: FinderRecipe) -> Grid:
@@ -46,6 +50,12 @@ def arc_grid(recipe: FinderRecipe) -> Grid:
 def arc_colours(table: Table, bands: Sequence[str]) -> np.ndarray:
     """Each arc's flux in each band, relative to that in the band of its pixels."""
     return np.column_stack([table[f"flux_{band}"] for band in bands])
+
+
+def ranks_following(ranks: np.ndarray, correlation: float, rng: np.random.Generator) -> np.ndarray:
+    """Values that are uniform from 0 to 1 as `ranks` are, and go with them (a Gaussian copula)."""
+    scatter = math.sqrt(1 - correlation**2) * rng.standard_normal(len(ranks))
+    return ndtr(correlation * ndtri(np.clip(ranks, 1e-4, 1 - 1e-4)) + scatter)
 
 
 class ArcMocks:
@@ -71,18 +81,30 @@ class ArcMocks:
             tabulate(rows, id=np.array(indices, np.int64), split=splits(indices)),
         )
 
-    def _make(self, indices: Sequence[int]) -> tuple[np.ndarray, list[dict[str, Any]]]:
+    def _make(
+        self, indices: Sequence[int], rank: float | None = None
+    ) -> tuple[np.ndarray, list[dict[str, Any]]]:
         pixels, rows = np.empty((len(indices), *self.grid.shape), np.float32), []
         for place, index in enumerate(indices):
-            scene, row = self.draw(index)
-            pixels[place] = self._render(scene, self.grid.size, self.recipe.spacing, self.sampling)
+            scene, row = self.draw(index, rank)
+            pixels[place] = self._about_the_host(scene, row.get("halo_x", 0), row.get("halo_y", 0))
             flux = sum(source.flux for source in scene.sources)
             rows.append(row | {"magnification": float(pixels[place].sum()) / flux})
         return pixels, rows
 
-    def one(self, index: int | None) -> tuple[np.ndarray, np.ndarray, dict[str, Any]]:
+    def _about_the_host(self, scene: Scene, halo_x: float, halo_y: float) -> np.ndarray:
+        """A scene has its halo at the origin, so a wider one is rendered and cut."""
+        size, spacing = self.grid.size, self.recipe.spacing
+        x, y = round(halo_x / spacing), round(halo_y / spacing)
+        margin = max(abs(x), abs(y))
+        image = self._render(scene, size + 2 * margin, spacing, self.sampling)
+        return image[margin - y : margin - y + size, margin - x : margin - x + size]
+
+    def one(
+        self, index: int | None, rank: float | None = None
+    ) -> tuple[np.ndarray, np.ndarray, dict[str, Any]]:
         """The pixels, colours and row of one arc, or of none with blank values in its row."""
-        pixels, rows = self._make([] if index is None else [index])
+        pixels, rows = self._make([] if index is None else [index], rank)
         colours = [[row[f"flux_{band}"] for band in self.recipe.grid.bands] for row in rows]
         return pixels, np.array(colours), rows[0] if rows else self._blank_row
 
@@ -97,10 +119,16 @@ class ArcMocks:
         colour = self._draw_colour(rng)
         return np.array([[colour[f"flux_{band}"] for band in self.recipe.grid.bands]])
 
-    def draw(self, index: int) -> tuple[Scene, dict[str, Any]]:
+    def draw(self, index: int, rank: float | None = None) -> tuple[Scene, dict[str, Any]]:
+        """`rank` places its Einstein radius among the prior's, from 0 to 1. Groups rank highest."""
         rng, lens = random_stream(self.seed, self._stream, index), self.recipe.lens
+        own_rank = rng.random()
+        radius, in_group = self._einstein_radius(own_rank if rank is None else rank)
+        group = NO_GROUP
+        if in_group:
+            group = draw_group(self.recipe.groups, radius, self.recipe.spacing, rng)
         halo = Halo(
-            einstein_radius=log_uniform(rng, lens.einstein_radius),
+            einstein_radius=radius,
             axis_ratio=uniform(rng, lens.axis_ratio),
             angle=uniform(rng, _HALF_TURN),
             shear=uniform(rng, lens.shear),
@@ -108,13 +136,16 @@ class ArcMocks:
         )
         caustic = caustic_radius(halo)
         main, colour = self._draw_source(caustic, rng), self._draw_colour(rng)
+        points = group.point_masses()
+        if (share := self.recipe.source.on_caustic) and rng.random() < share:
+            main = _on_the_caustic(main, halo, points, rng)
         blobs = draw_blobs(self.recipe.blobs, main, rng)
         if lens.field_variance[1]:
             variance = log_uniform(rng, lens.field_variance)
             field = random_deflections(variance, lens.field_slope, rng)
-            scene = Scene((main, *blobs), halo, random_field=field)
+            scene = Scene((main, *blobs), halo, points, random_field=field)
         else:
-            scene, variance = Scene((main, *blobs), halo), 0.0
+            scene, variance = Scene((main, *blobs), halo, points), 0.0
         row: dict[str, Any] = halo._asdict() | {
             "caustic_radius": caustic,
             "field_variance": variance,
@@ -123,7 +154,17 @@ class ArcMocks:
         row |= colour | {"blob_count": len(blobs)}
         for name in BLOB_VALUES:
             row[f"blob_{name}"] = [getattr(blob, name) for blob in blobs]
-        return scene, row
+        return scene, row | (group.row() if self.recipe.groups.share else {})
+
+    def _einstein_radius(self, rank: float) -> tuple[float, bool]:
+        """And whether it is a group's."""
+        recipe, alone = self.recipe, 1 - self.recipe.groups.share
+        if rank < alone or alone == 1:
+            low, high = recipe.lens.einstein_radius
+            return low * (high / low) ** (rank / alone), False
+        room = _ROOM * recipe.grid.size * recipe.pixel_scale / 2
+        low, high = (min(end, room) for end in recipe.groups.einstein_radius)
+        return low * (high / low) ** ((rank - alone) / (1 - alone)), True
 
     def _draw_source(self, caustic: float, rng: np.random.Generator) -> Sersic:
         priors = self.recipe.source
@@ -148,3 +189,16 @@ class ArcMocks:
         fluxes = 10 ** (0.4 * (magnitudes[bands.index(self.recipe.reference_band)] - magnitudes))
         row = {"source_redshift": redshift, "source_age": age, "source_reddening": reddening}
         return row | {f"flux_{band}": flux for band, flux in zip(bands, fluxes, strict=True)}
+
+
+def _on_the_caustic(
+    source: Sersic, halo: Halo, points: np.ndarray, rng: np.random.Generator
+) -> Sersic:
+    """Within about its own radius of a point of it, which the `points` move as they do its ray."""
+    curves = np.array(tangential_curves(halo))
+    critical, caustic = rng.choice([-1, 1]) * curves[..., rng.integers(curves.shape[-1])]
+    apart = critical - points[:, :2]
+    # Beside a point mass, the ray is not on a critical curve of the halo at all.
+    squares = np.maximum((apart**2).sum(axis=1), points[:, 2] ** 2)
+    x, y = caustic - (points[:, 2] ** 2 / squares) @ apart + rng.normal(0, source.radius / 2, 2)
+    return source._replace(x=float(x), y=float(y))

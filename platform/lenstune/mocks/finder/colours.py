@@ -13,8 +13,10 @@ __all__ = ["MAX_REDSHIFT", "Colours"]
 
 MAX_REDSHIFT = 3.0
 
-_FILTERS = {band: f"sdss2010-{band}" for band in "griz"} | {"vis": "Euclid-VIS"}
-_WAVELENGTHS = np.geomspace(2900, 11_500, 500)
+_FILTERS = {band: f"sdss2010-{band}" for band in "ugriz"} | {"y": "lsst2023-y"}
+_FILTERS |= {band: f"Euclid-{band.upper()}" for band in ("vis", "j", "h")}
+# From 2,900 Å to 2.2 µm.
+_WAVELENGTHS = 2900 * (11_500 / 2900) ** (np.arange(735) / 499)
 _REDSHIFTS = np.linspace(0, MAX_REDSHIFT, 151)
 _AGES = np.linspace(0, 1, 21)
 
@@ -91,5 +93,5 @@ def _filter_weights(bands: Mapping[str, Band]) -> np.ndarray:
         except (ValueError, RuntimeError, OSError):
             raise UserError(f"Band {name}: speclite has no filter {band.filter}.") from None
         if max(curves[-1][0], curves[-1][-1]) >= 0.01 * curves[-1].max():
-            raise UserError(f"Band {name}: the filter {band.filter} is not an optical one.")
+            raise UserError(f"Band {name}: the filter {band.filter} is not within 0.3–2.2 µm.")
     return np.transpose(curves) / np.sum(curves, axis=1)

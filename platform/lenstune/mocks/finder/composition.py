@@ -13,7 +13,9 @@ from lenstune.lensing.kernels.spread_tracing import add_galaxies
 from lenstune.lensing.noise import standard_normals
 from lenstune.lensing.psf import fine_size
 from lenstune.lensing.scene import Sersic
-from lenstune.mocks.finder.arcs import arc_colours
+from lenstune.mocks.finder.arcs import arc_colours, ranks_following
+from lenstune.mocks.finder.artefacts import add_artefacts
+from lenstune.mocks.finder.groups import Group
 from lenstune.mocks.finder.host_pool import HostPool, Hosts, central_peak
 from lenstune.mocks.finder.recipe import FinderRecipe
 from lenstune.mocks.finder.seeing import blur_for, flux_per_electron
@@ -26,6 +28,7 @@ __all__ = ["Composer", "add_light", "choose_contaminants", "orient"]
 _SAMPLING = Sampling(depth=3, coarseness=1.0, spread=0.5)
 # Neighbours' wings are left out where they fall below this share of the noise.
 _FAINTEST = 0.02
+_PART = 64
 
 
 class Composer:
@@ -47,6 +50,10 @@ class Composer:
         self.recipe, self._arcs, self._rows = recipe, arcs, arcs.rows(split)
         self._colours = arc_colours(arcs.table, recipe.grid.bands)
         self._pool = HostPool(recipe, hosts, negatives, split, by_kind)
+        self._by_radius = self._rows[np.argsort(arcs.table["einstein_radius"][self._rows])]
+        self._groups = None
+        if "member_x" in arcs.table.colnames:
+            self._groups = {row: Group.of_row(arcs.table[row]) for row in self._rows.tolist()}
 
     def compose(self, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """float32 stamps of (labels, bands, y, x), each in its own host's units."""
@@ -59,9 +66,21 @@ class Composer:
         table["label"] = labels
         table["arc_id"] = np.where(labels == 1, arcs["id"][rows], -1)
         table["einstein_radius"] = np.where(labels == 1, arcs["einstein_radius"][rows], np.nan)
-        for name in ("contrast", "arc_snr", "host_snr"):
+        for name in ("contrast", "arc_snr", "host_snr", "artefacts"):
             table[name] = drawn[name]
         return Stamps(pixels, table)
+
+    def injected(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Arcs of the test split, with no group or artefact. Returns their hosts' positions too."""
+        is_lens, stamps, positions = np.ones(_PART, bool), [], []
+        for _ in range(0, count, _PART):
+            places = self._pool.choose(~is_lens, rng)
+            hosts, rows = self._pool.read(places), rng.choice(self._arcs.rows("test"), _PART)
+            colours = self._colours[rows]
+            add_light(self.recipe, hosts, is_lens, self._arcs.pixels[rows], colours, colours, rng)
+            stamps.append(hosts.pixels)
+            positions += [own.positions[row] for own, row in map(self._pool.origin, places)]
+        return np.concatenate(stamps)[:count], np.array(positions)[:count]
 
     def _compose(
         self, labels: np.ndarray, rng: np.random.Generator
@@ -69,14 +88,28 @@ class Composer:
         is_lens = np.asarray(labels) == 1
         places = self._pool.choose(choose_contaminants(self.recipe, is_lens, rng), rng)
         hosts = self._pool.read(places)
-        rows = rng.choice(self._rows, (2, len(is_lens)))
+        return hosts.pixels, places, *self.add_to(hosts, is_lens, self._pool.ranks[places], rng)
+
+    def add_to(
+        self, hosts: Hosts, is_lens: np.ndarray, ranks: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        """Make stamps of hosts with these `ranks` in brightness. Returns their arcs' rows, and the
+        values drawn. A non-lens gets the galaxies of an arc's group too, but not the arc."""
+        recipe, rows = self.recipe, rng.choice(self._rows, (2, len(is_lens)))
+        if correlation := recipe.lens.follows_host:
+            places = ranks_following(ranks, correlation, rng) * len(self._rows)
+            rows[0] = self._by_radius[np.minimum(places.astype(int), len(self._rows) - 1)]
         arcs = self._arcs.pixels[rows[0, is_lens]]
-        if self.recipe.may_turn_hosts:
+        if recipe.may_turn_hosts:
             orient(hosts.pixels, rng)
-        orient(arcs, rng)
+        turns, groups = orient(arcs, rng), []
+        if self._groups:
+            codes = rng.integers(8, size=len(is_lens))
+            codes[is_lens] = turns
+            groups = [self._groups[r].oriented(c) for r, c in zip(rows[0], codes, strict=True)]
         colours, field_colours = self._colours[rows[0, is_lens]], self._colours[rows[1]]
-        drawn = add_light(self.recipe, hosts, is_lens, arcs, colours, field_colours, rng)
-        return hosts.pixels, places, rows[0], drawn
+        drawn = add_light(recipe, hosts, is_lens, arcs, colours, field_colours, rng, groups=groups)
+        return rows[0], drawn | {"artefacts": add_artefacts(recipe, hosts, rng)}
 
 
 def choose_contaminants(
@@ -104,12 +137,14 @@ def add_light(
     field_colours: np.ndarray,
     rng: np.random.Generator,
     *,
+    groups: Sequence[Group] = (),
     photon_noise: bool = True,
 ) -> dict[str, Any]:
     """Add neighbours to all hosts and an arc to each lens, in place, and return the values drawn.
 
     `arcs` and their `colours` have a row for each lens. `field_colours` has one for each host,
-    which half of its neighbours take; the others take the host's own colour.
+    which half of its neighbours take; the others take the host's own colour. So do the members of
+    the `groups`, of which there is one for each host, or none.
     """
     reference = recipe.grid.bands.index(recipe.reference_band)
     # In units of each host's peak, so that squares of fluxes near 1e-20 stay within float32.
@@ -123,12 +158,18 @@ def add_light(
     palettes = np.stack(
         [np.maximum(peaks / unit, 0), field_colours / field_colours[:, [reference]]], axis=1
     )
-    if crowded := [place for place, found in enumerate(neighbours) if found]:
+    members = {
+        place: group.galaxies(hosts.seeing[place, reference], recipe.pixel_scale, rng)
+        for place, group in enumerate(groups)
+    }
+    if crowded := [place for place, found in enumerate(neighbours) if found or members.get(place)]:
         blur = blur_for(recipe, hosts.seeing[crowded])
         sharp = np.zeros(
             (len(crowded), len(recipe.grid.bands), *[blur.padded_size] * 2), np.float32
         )
         for image, place in zip(sharp, crowded, strict=True):
+            if members.get(place):
+                _add_neighbours(recipe, members[place], palettes[place, :1], noise[place], image)
             if rng.random() < 0.5:
                 palettes[place] = palettes[place, ::-1]
             _add_neighbours(recipe, neighbours[place], palettes[place], noise[place], image)
@@ -192,7 +233,9 @@ def _draw_contrast(
     least = np.zeros(len(images))
     if recipe.min_arc_snr and recipe.contrast[1]:
         least = _least_factor(images, recipe.min_arc_snr)
-    low, high = (np.maximum(end, least) for end in recipe.contrast)
+    faintest, brightest = recipe.contrast
+    span = min(recipe.contrast_span, brightest / faintest) if faintest else recipe.contrast_span
+    low, high = np.maximum(faintest, least), np.maximum(brightest, span * least)
     if recipe.log_contrast and recipe.contrast[1]:
         return np.exp(rng.uniform(np.log(low), np.log(high)))
     return rng.uniform(low, high)

@@ -9,8 +9,10 @@ from astropy.table import Table
 
 from lenstune.errors import UserError
 from lenstune.imaging.resampling import conform
+from lenstune.mocks.finder.distant import moved_away
 from lenstune.mocks.finder.recipe import FinderRecipe
 from lenstune.mocks.finder.sky_noise import sky_noise
+from lenstune.mocks.priors import log_uniform
 from lenstune.stamps.classes import FINDER_CLASSES, is_lens_name
 from lenstune.stamps.sphere import SAME_OBJECT, near_any
 from lenstune.stamps.stamp_set import SplitOrHalf, StampSet
@@ -27,6 +29,9 @@ __all__ = [
 
 # The side in arcsec of the square in which a galaxy has its peak: 8 pixels of KiDS.
 _CENTRE = 1.6
+# The radius in arcsec within which its brightness is measured.
+_APERTURE = 2.0
+_HARDLY_MOVED = 1.4
 _CHUNK = 256
 _MAX_BYTES_HELD = 256 * 2**20
 
@@ -97,6 +102,7 @@ class HostPool:
     """The LRGs and the contaminants of one split, mixed for each class as the recipe says.
 
     Contaminants are the `negatives`, and with `by_kind` the `hosts` whose `kind` is not `lrg`.
+    `ranks` run from 0 for the faintest galaxy of a set to 1 for its brightest.
     """
 
     def __init__(
@@ -110,7 +116,9 @@ class HostPool:
         for stamps in (*hosts, *negatives):
             check_hosts(recipe, stamps)
         self._recipe = recipe
-        self._sets = [_HostSet(recipe, stamps, split, by_kind) for stamps in (*hosts, *negatives)]
+        self._sets = [_HostSet(recipe, stamps, split, by_kind) for stamps in hosts]
+        distance = recipe.contaminants.distance
+        self._sets += [_HostSet(recipe, stamps, split, by_kind, distance) for stamps in negatives]
         if split == "calibration":
             # Two sets that hold one galaxy may halve their validation splits in different places.
             taken = np.vstack([s.positions[s.rows("selection")] for s in (*hosts, *negatives)])
@@ -119,6 +127,7 @@ class HostPool:
                 part.usable &= ~near_any(ra, dec, taken, SAME_OBJECT)
         self._starts = np.cumsum([0, *(len(part.rows) for part in self._sets)])
         self.seeing = np.concatenate([part.seeing for part in self._sets])
+        self.ranks = np.concatenate([part.ranks for part in self._sets])
         self._noise = np.concatenate([part.noise for part in self._sets])
         lrgs = [part.is_lrg & (place < len(hosts)) for place, part in enumerate(self._sets)]
         self._lrgs = self._cumulative(lrgs)
@@ -176,7 +185,12 @@ class _HostSet:
     """One set's rows of one split, on the recipe's grid."""
 
     def __init__(
-        self, recipe: FinderRecipe, stamps: StampSet, split: SplitOrHalf, by_kind: bool
+        self,
+        recipe: FinderRecipe,
+        stamps: StampSet,
+        split: SplitOrHalf,
+        by_kind: bool,
+        distance: tuple[float, float] = (1, 1),
     ) -> None:
         self.stamps, self.rows = stamps, stamps.rows(split)
         count, table = len(self.rows), stamps.table[self.rows]
@@ -191,14 +205,27 @@ class _HostSet:
         self.noise, self.usable = np.empty(self.seeing.shape), np.empty(count, bool)
         small = 4 * count * prod(recipe.grid.shape) <= _MAX_BYTES_HELD
         # Resampling is too slow to repeat for every batch. Plain reading is not.
-        held = small or stamps.grid != recipe.grid
+        held = small or stamps.grid != recipe.grid or distance[1] > 1
         self._held = np.empty((count, *recipe.grid.shape), np.float32) if held else None
         reference = recipe.grid.bands.index(recipe.reference_band)
+        bands, flux = stamps.grid.band_indices(recipe.grid.bands, str(stamps)), np.empty(count)
+        radii = np.hypot(*(np.indices(recipe.grid.shape[1:]) - (recipe.grid.size - 1) / 2))
         for start in range(0, count, _CHUNK):
             part = slice(start, start + _CHUNK)
             raw = stamps.pixels[self.rows[part]]
             pixels = conform(raw, stamps.grid, recipe.grid, str(stamps))
             self.noise[part] = sky_noise(pixels, recipe.pixel_scale)
+            if distance[1] > 1:
+                pixels = pixels.copy()
+                for k, row in enumerate(self.rows[part]):
+                    rng = np.random.default_rng(row)
+                    # So near, a galaxy would keep some of its own noise, and gain more.
+                    if (factor := log_uniform(rng, distance)) > _HARDLY_MOVED:
+                        like = self.seeing[start + k], self.noise[start + k], rng
+                        pixels[k] = moved_away(
+                            raw[k, bands], stamps.grid, recipe.grid, factor, *like
+                        )
+            flux[part] = pixels[:, reference, radii * recipe.pixel_scale < _APERTURE].sum(axis=1)
             self.usable[part] = (
                 np.isfinite(pixels).all(axis=(1, 2, 3))
                 & (self.noise[part] > 0).all(axis=1)
@@ -206,6 +233,7 @@ class _HostSet:
             )
             if self._held is not None:
                 self._held[part] = pixels
+        self.ranks = (np.argsort(np.argsort(flux)) + 0.5) / max(count, 1)
 
     def read(self, places: np.ndarray) -> np.ndarray:
         return self.stamps.pixels[self.rows[places]] if self._held is None else self._held[places]

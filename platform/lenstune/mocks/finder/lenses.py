@@ -7,8 +7,10 @@ import numpy as np
 
 from lenstune.imaging.composite import humvi
 from lenstune.lensing.scene import Sersic
-from lenstune.mocks.finder.arcs import ArcMocks
+from lenstune.mocks.finder.arcs import ArcMocks, ranks_following
+from lenstune.mocks.finder.artefacts import add_artefacts
 from lenstune.mocks.finder.composition import add_light, choose_contaminants, orient
+from lenstune.mocks.finder.groups import Group
 from lenstune.mocks.finder.host_pool import HostPool, Hosts
 from lenstune.mocks.finder.hosts import HostMocks
 from lenstune.mocks.finder.recipe import FinderRecipe
@@ -55,9 +57,18 @@ class FinderMocks:
     def _stamp(self, index: int, split: str) -> tuple[np.ndarray, dict[str, Any]]:
         recipe, rng = self.recipe, random_stream(self.seed, Stream.BAKED_STAMPS, index)
         is_lens = np.array([index % len(FINDER_CLASSES) == LENS])
-        hosts, row = self._host(index, split, choose_contaminants(recipe, is_lens, rng), rng)
-        arcs, colours, arc = self._arcs.one(index if is_lens[0] else None)
-        drawn = add_light(recipe, hosts, is_lens, arcs, colours, self._arcs.field_colour(rng), rng)
+        contaminant = choose_contaminants(recipe, is_lens, rng)
+        hosts, row, brightness = self._host(index, split, contaminant, rng)
+        rank, groups = None, []
+        if recipe.lens.follows_host:
+            (rank,) = ranks_following(np.array([brightness]), recipe.lens.follows_host, rng)
+        arcs, colours, arc = self._arcs.one(index if is_lens[0] else None, rank)
+        if recipe.groups.share:
+            groups = [Group.of_row(arc if is_lens[0] else self._arcs.draw(index, rank)[1])]
+            arc = arc | groups[0].row()
+        field = self._arcs.field_colour(rng)
+        drawn = add_light(recipe, hosts, is_lens, arcs, colours, field, rng, groups=groups)
+        drawn["artefacts"] = add_artefacts(recipe, hosts, rng)
         (neighbours,), (palette,) = drawn.pop("neighbours"), drawn.pop("palettes")
         row |= arc | {name: values[0] for name, values in drawn.items()}
         for name in Sersic._fields:
@@ -68,7 +79,8 @@ class FinderMocks:
 
     def _host(
         self, index: int, split: str, contaminant: np.ndarray, rng: np.random.Generator
-    ) -> tuple[Hosts, dict[str, Any]]:
+    ) -> tuple[Hosts, dict[str, Any], float]:
+        """With its row, and its rank in brightness."""
         bands = self.recipe.grid.bands
         row: dict[str, Any] = {"kind": "real", "host_set": "", "host_id": "", "orientation": 0}
         row |= {"magnitude": np.nan, "redshift": np.nan, "shape": ""}
@@ -82,10 +94,14 @@ class FinderMocks:
             )
             hosts = Hosts(pixels[None], np.array(seeing), np.array(noise))
             row |= {name: drawn[name] for name in row.keys() & drawn.keys()}
+            brightest, faintest = self.recipe.hosts.magnitude
+            span = faintest - brightest
+            rank = (faintest - drawn["magnitude"]) / span if span else rng.random()
         else:
             pool = self._pools[split]
             places = pool.choose(contaminant, rng)
             hosts, (stamps, line) = pool.read(places), pool.origin(places[0])
+            rank = pool.ranks[places[0]]
             row["host_set"], row["host_id"] = stamps.name, str(stamps.table["id"][line])
             if self._with_positions:
                 row["ra"], row["dec"] = stamps.positions[line]
@@ -93,7 +109,7 @@ class FinderMocks:
                 row["orientation"] = int(orient(hosts.pixels, rng)[0])
         for name, values in (("seeing", hosts.seeing[0]), ("noise", hosts.noise[0])):
             row |= {f"{name}_{band}": value for band, value in zip(bands, values, strict=True)}
-        return hosts, row
+        return hosts, row, rank
 
 
 class PictureMocks:

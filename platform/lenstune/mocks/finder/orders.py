@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from math import inf, prod
+from math import floor, inf, prod
 
 from lenstune.errors import UserError, log
 from lenstune.imaging.composite import has_colour
@@ -19,11 +19,11 @@ from lenstune.stamps.instrument import load_instrument
 from lenstune.stamps.manifest import Manifest
 from lenstune.stamps.stamp_set import StampSet
 
-__all__ = ["arc_order", "finder_recipe", "host_order", "lens_order", "picture_order"]
+__all__ = ["arc_order", "finder_recipe", "grid_within", "host_order", "lens_order", "picture_order"]
 
 
 def arc_order(recipe: FinderRecipe, count: int, seed: int) -> MockOrder:
-    parts = {"instrument", "grid", "engine", "lens", "source", "blobs"}
+    parts = {"instrument", "grid", "engine", "lens", "groups", "source", "blobs"}
     made = made_by("arcs", recipe.model_dump(mode="json", include=parts), count, seed)
     manifest = Manifest(grid=arc_grid(recipe), instrument=recipe.instrument, recipe=made)
     return MockOrder(partial(ArcMocks, recipe, seed), manifest, cost(recipe.engine, 3e-3))
@@ -78,6 +78,21 @@ def finder_recipe(
     preset: Preset, instrument: str | None, bands: tuple[str, ...] | None
 ) -> FinderRecipe:
     return FinderRecipe.preset(preset, load_instrument(instrument or "kids"), bands)
+
+
+def grid_within(recipe: FinderRecipe, sets: Sequence[StampSet]) -> dict[str, float]:
+    """The changes that give it a grid which all of these stamps can be brought to."""
+    if not sets:
+        return {}
+    # Pixels finer than the stamps' own would add cost and no detail.
+    scales = [stamps.grid.known_scale(str(stamps)) for stamps in sets]
+    scale = max(recipe.pixel_scale, *scales)
+    fields = [stamps.grid.size * each for stamps, each in zip(sets, scales, strict=True)]
+    wanted = round(recipe.grid.size * recipe.pixel_scale / scale)
+    size = min(wanted, floor(min(fields) / scale + 1e-6))
+    # An even difference in size makes the cut an exact crop, which leaves the noise alone.
+    size -= (sets[0].grid.size - size) % 2
+    return {"grid.size": size, "grid.pixel_scale": scale}
 
 
 def _cost(recipe: FinderRecipe) -> float:

@@ -14,6 +14,7 @@ from lenstune.mocks.finder.colours import MAX_REDSHIFT
 from lenstune.mocks.priors import (
     AxisRatios,
     BlobPriors,
+    Counts,
     NonNegativeRange,
     PositiveRange,
     Range,
@@ -24,7 +25,7 @@ from lenstune.settings import Preset, Settings
 from lenstune.stamps.grid import Grid
 from lenstune.stamps.instrument import Band, Instrument
 
-__all__ = ["FinderRecipe", "HostPriors"]
+__all__ = ["FinderRecipe", "GroupPriors", "HostPriors"]
 
 
 # Seeing in arcsec below which an instrument resolves rings that the paper's priors leave out.
@@ -32,14 +33,38 @@ _SHARP = 0.35
 # What stands in for a seeing that is not known.
 _GOOD_SEEING = 0.7
 
+# Set by eye against, and then by trials on, 247 lens candidates of the Legacy Surveys.
+_SKY: dict[str, object] = {
+    "like_the_sky": True,
+    "contrast": (0.02, 0.5),
+    "log_contrast": True,
+    "contrast_span": 4,
+    "lens.follows_host": 0.4,
+    "groups.share": 0.45,
+    "source": {"radius": (0.1, 0.5), "on_caustic": 0.85, "age": (0, 0.8)},
+    "neighbours.density": (0, 20),
+    "min_arc_snr": 25,
+    "artefacts": {
+        "poor_seeing": 0.1,
+        "star": 0.2,
+        "trail": 0.08,
+        "gradient": 0.1,
+        "missing_band": 0.08,
+    },
+}
+
 type Share = Annotated[float, Field(ge=0, le=1)]
 type Redshifts = Range[Annotated[float, Field(ge=0, le=MAX_REDSHIFT)]]
 
 
 class LensPriors(Settings):
-    """`einstein_radius` and `field_variance` are drawn in the logarithm."""
+    """`einstein_radius` and `field_variance` are drawn in the logarithm.
+
+    `follows_host` is the correlation of the Einstein radius with the host's brightness, in rank.
+    """
 
     einstein_radius: PositiveRange = (1.0, 5.0)
+    follows_host: Share = 0.0
     axis_ratio: AxisRatios = (0.3, 1.0)
     shear: Shears = (0.0, 0.05)
     field_variance: NonNegativeRange = (1e-4, 1e-1)
@@ -52,9 +77,38 @@ class LensPriors(Settings):
         return self
 
 
-class SourcePriors(Settings):
-    """`radius` is drawn in the logarithm. `dust` is the width of the half-normal E(B-V)."""
+class GroupPriors(Settings):
+    """That `share` of both classes are in a group, whose members have the host's colour.
 
+    Its `einstein_radius` is drawn in the logarithm, as far as the stamp has room for it, and so is
+    each member's peak over the host's, its `contrast`. The halo's centre scatters about the host by
+    `miscentring` Einstein radii.
+    """
+
+    share: Share = 0.0
+    einstein_radius: PositiveRange = (3.0, 10.0)
+    members: Counts = (1, 7)
+    contrast: PositiveRange = (0.1, 1.3)
+    miscentring: Share = 0.15
+
+
+class ArtefactPriors(Settings):
+    """The share of both classes that is given each."""
+
+    poor_seeing: Share = 0.0
+    star: Share = 0.0
+    trail: Share = 0.0
+    gradient: Share = 0.0
+    missing_band: Share = 0.0
+
+
+class SourcePriors(Settings):
+    """`radius` is drawn in the logarithm. `dust` is the width of the half-normal E(B-V).
+
+    The share `on_caustic` lies on the tangential caustic, and makes the longest arcs.
+    """
+
+    on_caustic: Share = 0.0
     radius: PositiveRange = (0.2, 0.6)
     axis_ratio: AxisRatios = (0.3, 1.0)
     sersic_index: SersicIndices = (0.5, 5.0)
@@ -118,32 +172,39 @@ class HostMix(Settings):
     """The share of each class whose central galaxy is a contaminant and not an LRG.
 
     `weighting` says whether each of several sets, or each of their stamps, is equally likely.
+    Each real contaminant is moved to `distance` times its own, drawn in the logarithm.
     """
 
     non_lens: Share = 0.4
     lens: Share = 0.4
     weighting: Literal["set", "stamp"] = "set"
+    distance: Range[Annotated[float, Field(ge=1, le=10)]] = (1.0, 1.0)
 
 
 class FinderRecipe(Settings):
     """`contrast` is the arc's peak over the host's, in the reference band.
 
-    Its range is raised for an arc that would otherwise have an S/N below `min_arc_snr`. With
-    `log_contrast` it is drawn in the logarithm.
+    Its range is raised for an arc that would otherwise have an S/N below `min_arc_snr`, and keeps
+    its ends up to `contrast_span` times apart. With `log_contrast` it is drawn in the logarithm.
+    `like_the_sky` says that the other settings start from those of `with_sky`.
     """
 
     instrument: Instrument
     grid: Grid
     engine: Engine = "fast"
+    like_the_sky: bool = False
     contrast: NonNegativeRange = (0.02, 0.3)
     log_contrast: bool = False
     min_arc_snr: NonNegativeFloat = 15.0
+    contrast_span: float = Field(default=1.0, ge=1)
     lens: LensPriors = LensPriors()
+    groups: GroupPriors = GroupPriors()
     source: SourcePriors = SourcePriors()
     blobs: BlobPriors = BlobPriors()
     hosts: HostPriors = HostPriors()
     neighbours: NeighbourPriors = NeighbourPriors()
     contaminants: HostMix = HostMix()
+    artefacts: ArtefactPriors = ArtefactPriors()
 
     @classmethod
     def preset(
@@ -154,7 +215,8 @@ class FinderRecipe(Settings):
         )
         bands = bands or usual or tuple(instrument.bands)[:1]
         values: dict[str, object] = {"instrument": instrument}
-        if all((band.seeing or _SHARP) < _SHARP for band in instrument.bands.values()):
+        used = (band for key, band in instrument.bands.items() if key in bands)
+        if any((band.seeing or _SHARP) < _SHARP for band in used):
             size, scale = {"smoke": (32, 0.2), "quick": (72, 0.1), "paper": (101, 0.1)}[name]
             values["lens"] = {"einstein_radius": (0.5, 2.5)}
         else:
@@ -164,6 +226,15 @@ class FinderRecipe(Settings):
             values["min_arc_snr"], values["neighbours"] = 0, {"density": 0}
             values["contaminants"] = {"non_lens": 0.8, "lens": 0}
         return cls.parse(values, f"Mocks for {instrument.name}")
+
+    def with_sky(self) -> Self:
+        """With a wider field, groups, fainter and thinner arcs, and artefacts."""
+        seeing = min(band.seeing or _SHARP for band in self.bands.values())
+        if seeing < _SHARP:
+            return self.changed(_SKY | {"grid.size": 96, "groups.einstein_radius": (2.0, 4.0)})
+        # A finder for sharp images then fits in the 20″ stamps that such surveys usually cut.
+        size, scale = (72, 0.35) if seeing >= 1 else (64, 0.3)
+        return self.changed(_SKY | {"grid.size": size, "grid.pixel_scale": scale})
 
     @property
     def pixel_scale(self) -> float:

@@ -8,9 +8,21 @@ from typing import Literal, Self
 
 import numpy as np
 
+from lenstune.errors import UserError, suggestion
 from lenstune.review.grading.marks import Mark, Standing, StoredMark, grader_key
 
-__all__ = ["ABSENT", "MAYBE", "NO", "RULES", "VOTES", "YES", "Ballots", "Rule", "is_lens"]
+__all__ = [
+    "ABSENT",
+    "MAYBE",
+    "NO",
+    "RULES",
+    "VOTES",
+    "YES",
+    "Ballots",
+    "Rule",
+    "check_rule",
+    "is_lens",
+]
 
 ABSENT, NO, MAYBE, YES = -1, 0, 1, 2
 VOTES = {"Yes": YES, "Maybe": MAYBE, "No": NO, "A": YES, "B": MAYBE, "C": MAYBE, "X": NO}
@@ -85,3 +97,8 @@ class Ballots:
     def rejected(self) -> np.ndarray:
         """Only if nobody saw anything in it: a lens among the negatives would do harm."""
         return self.graded & (self.votes <= NO).all(axis=1) & (self.keepers == 0)
+
+
+def check_rule(rule: Rule) -> None:
+    if rule not in RULES:
+        raise UserError(f"--rule cannot be {rule!r}. {suggestion(str(rule), RULES)}")

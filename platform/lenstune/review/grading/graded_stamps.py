@@ -111,7 +111,7 @@ class GradedStamps:
 
     def write_negatives(self, output: Path, rows: Table, rejected: int) -> tuple[StampSet, str]:
         """Returns the set, and what to tell the user."""
-        stamps = self._cut_set(output, rows, self.size, "rejected by all")
+        stamps = self.cut_set(output, rows, self.size, "rejected by all")
         splits = ", ".join(f"{len(stamps.rows(split)):,} {split}" for split in get_args(Split))
         told = f"{_told(stamps, rows)} ({splits})"
         if near := rejected - len(rows):
@@ -120,11 +120,11 @@ class GradedStamps:
         return stamps, f"Negatives, for `platform tune finder` as --negatives: {told}"
 
     def write_labelled(self, output: Path, rows: Table, rule: Rule) -> tuple[StampSet, str]:
-        stamps = self._cut_set(output, rows, self.size, f"{rule} rule", FINDER_CLASSES)
+        stamps = self.cut_set(output, rows, self.size, f"{rule} rule", FINDER_CLASSES)
         told = f"{_told(stamps, rows)} ({stamps.table['label'].sum():,} lenses)"
         return stamps, f"Labelled set, for `platform evaluate`: {told}"
 
-    def _cut_set(
+    def cut_set(
         self,
         output: Path | None,
         table: Table,
@@ -159,7 +159,7 @@ class GradedStamps:
                 f"{len(hosts):,} such. Lower --mocks, or shorten the list."
             )
         table = Table({"ra": objects.ra[hosts], "dec": objects.dec[hosts]})
-        return paint_mocks(self._cut_set(None, table, grid.size, "hosts"), objects, seeing)
+        return paint_mocks(self.cut_set(None, table, grid.size, "hosts"), objects, seeing)
 
     def _fill(
         self, stamps: np.ndarray, places: np.ndarray, rows: np.ndarray, bands: Sequence[str]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 from astropy.table import vstack
@@ -23,18 +24,33 @@ from lenstune.tasks.task import HeldOutSets, SetToStore, TaskData
 from lenstune.training.problem import TIE_BREAK, Assessment, Figures, Labelled
 from lenstune.training.settings import TrainingSettings
 
-__all__ = ["KEPT_PARTS", "SAMPLE_STAMPS", "FinderData", "scale_and_zero_point"]
+__all__ = [
+    "KEPT_PARTS",
+    "SAMPLE_STAMPS",
+    "FinderData",
+    "FinderProblem",
+    "StoredMocks",
+    "scale_and_zero_point",
+]
 
 KEPT_PARTS: tuple[SplitOrHalf, ...] = (*HALVES, "test")
 # Of what a finder trains on. The check for domain shift takes its measure from them.
 SAMPLE_STAMPS = 512
 
 
+class StoredMocks(NamedTuple):
+    """There are no synthetic `hosts` where the user has brought real ones."""
+
+    recipe: FinderRecipe
+    arcs: StampSet
+    hosts: tuple[StampSet, ...]
+
+
 @dataclass(frozen=True)
 class FinderData(TaskData):
-    """At most `validation` stamps judge a model. `stored_for` gives other priors' arcs and hosts.
+    """At most `validation` stamps judge a model. `stored_for` gives the mocks of other priors.
 
-    Training has the stamps of `training`, or by default these. With `trains_on_target` its hosts
+    Training has the mocks of `training`, or by default these. With `trains_on_target` its hosts
     are the target's own galaxies: that is the target's twin.
     """
 
@@ -46,17 +62,15 @@ class FinderData(TaskData):
     validation: int
     lens_fraction: float
     withheld: WithheldGalaxies = field(default_factory=WithheldGalaxies)
-    stored_for: Callable[[FinderRecipe], tuple[StampSet, tuple[StampSet, ...]]] | None = None
-    training: "FinderData | None" = None
+    stored_for: Callable[[FinderRecipe], StoredMocks] | None = None
+    training: StoredMocks | None = None
     trains_on_target: bool = False
 
-    def for_training(self, settings: TrainingSettings) -> "FinderData":
+    def for_training(self, settings: TrainingSettings) -> Self:
         training = None
         if settings.mocks:
             assert self.stored_for is not None
-            recipe = changed_priors(self.recipe, settings.mocks, "mocks")
-            arcs, hosts = self.stored_for(recipe)
-            training = replace(self, recipe=recipe, arcs=arcs, hosts=hosts)
+            training = self.stored_for(changed_priors(self.recipe, settings.mocks, "mocks"))
         return replace(self, training=training, trains_on_target=settings.train_on == "twin")
 
     def problem(self, fold: int | None = None) -> "FinderProblem":
@@ -163,9 +177,8 @@ class FinderProblem:
         self.grid = data.recipe.grid
         self.shares = Shares((0.5, 0.5), (1 - data.lens_fraction, data.lens_fraction))
         self._data = data
-        training = replace(
-            data.training or data, withheld=data.withheld, trains_on_target=data.trains_on_target
-        )
+        recipe, arcs, hosts = data.training or (data.recipe, data.arcs, ())
+        training = replace(data, recipe=recipe, arcs=arcs, hosts=hosts or data.hosts)
         self._composer = training.composer("train", data.trains_on_target)
         self._validation = data.fixed_mocks("selection", data.validation)
         if data.target is not None:
@@ -197,7 +210,9 @@ class FinderProblem:
         }
         if self._data.target is None:
             figures[TIE_BREAK] = cross_entropy(labels, probabilities)
-            return Assessment({"objective": figures["source_recall"]} | figures)
+            return Assessment(
+                {"objective": figures["source_recall"]} | figures, None, probabilities
+            )
 
         injected = model.predict(self._injected.pixels)
         share = lens_share(model.predict(self._target_sample))

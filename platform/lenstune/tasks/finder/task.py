@@ -1,8 +1,8 @@
 """The finder task: its presets, and the checks on its hosts."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from functools import partial
-from math import floor
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,15 +10,16 @@ import numpy as np
 from lenstune.errors import UserError
 from lenstune.imaging.composite import has_colour
 from lenstune.mocks.finder.host_pool import assumed_seeing, check_hosts, check_mix
-from lenstune.mocks.finder.orders import arc_order, finder_recipe, host_order
+from lenstune.mocks.finder.orders import arc_order, finder_recipe, grid_within, host_order
 from lenstune.mocks.finder.recipe import FinderRecipe
 from lenstune.mocks.orders import MockCache
 from lenstune.settings import Preset
 from lenstune.stamps.classes import FINDER_CLASSES
-from lenstune.stamps.stamp_set import StampSet
+from lenstune.stamps.instrument import load_instrument
 from lenstune.tasks.custom.task import Custom
+from lenstune.tasks.finder.known_lenses import FineTuningData
 from lenstune.tasks.finder.labelled import LabelledFinderData
-from lenstune.tasks.finder.mock_arcs import FinderData
+from lenstune.tasks.finder.mock_arcs import FinderData, StoredMocks
 from lenstune.tasks.inputs import Inputs
 from lenstune.tasks.splits import HALVES, LabelledSplit
 from lenstune.tasks.task import SMOKE, DataPlan, DataSizes, SearchOptions, Task
@@ -87,10 +88,12 @@ class Finder(_FindsLenses):
 
     def data(self, plan: DataPlan, cache: MockCache) -> FinderData:
         inputs, sizes = self.inputs, plan.data
-        stored_for = partial(_stored, cache, sizes.count, plan.mock_seeds, inputs.hosts)
-        return FinderData(
+        stored_for = partial(_stored, cache, sizes.count, plan.mock_seeds)
+        _, arcs, synthetic = stored_for(self.recipe)
+        data = FinderData(
             self.recipe,
-            *stored_for(self.recipe),
+            arcs,
+            inputs.hosts or synthetic,
             stored_for=stored_for,
             negatives=inputs.negatives,
             target=inputs.target,
@@ -98,6 +101,20 @@ class Finder(_FindsLenses):
             lens_fraction=sizes.lens_fraction,
             withheld=inputs.withheld,
         )
+        if inputs.lenses is None:
+            return data
+        real = (*inputs.hosts, *inputs.negatives)
+        return FineTuningData(**vars(data), lenses=inputs.lenses, non_lenses=real)
+
+    @classmethod
+    def completed_mocks(cls, stored: dict[str, Any]) -> dict[str, Any]:
+        if not stored:
+            return stored
+        recipe = FinderRecipe.parse(stored, "The stored search").model_dump(mode="json")
+        with suppress(UserError):
+            now = load_instrument(recipe["instrument"]["name"]).model_dump(mode="json")["bands"]
+            recipe["instrument"]["bands"] = now | recipe["instrument"]["bands"]
+        return recipe
 
     def check_training(
         self, settings: Sequence[TrainingSettings], searched: Collection[str]
@@ -141,32 +158,26 @@ class LabelledFinder(_FindsLenses, Custom):
 
 
 def _stored(
-    cache: MockCache,
-    count: int,
-    seeds: dict[str, int],
-    real_hosts: tuple[StampSet, ...],
-    recipe: FinderRecipe,
-) -> tuple[StampSet, tuple[StampSet, ...]]:
+    cache: MockCache, count: int, seeds: dict[str, int], recipe: FinderRecipe
+) -> StoredMocks:
     """Arcs and hosts. Each depends on only some priors, and is shared where those are the same."""
-    hosts = real_hosts or (cache(host_order(recipe, count, seeds["hosts"])),)
-    return cache(arc_order(recipe, count, seeds["arcs"])), hosts
+    hosts = (cache(host_order(recipe, count, seeds["hosts"])),) if "hosts" in seeds else ()
+    return StoredMocks(recipe, cache(arc_order(recipe, count, seeds["arcs"])), hosts)
 
 
 def _recipe(inputs: Inputs, options: SearchOptions) -> FinderRecipe:
     """The mocks to train on, on a grid that all of the user's stamps can be brought to."""
-    if inputs.start:
-        grid = inputs.start.card.grid
-        recipe = finder_recipe(options.preset, inputs.instrument, inputs.bands or grid.bands)
-        return options.with_mock_changes(recipe, {"grid": grid.model_dump()})
-    recipe = finder_recipe(options.preset, inputs.instrument, inputs.bands)
-    if not (sets := inputs.all_sets):
-        return options.with_mock_changes(recipe)
-    # Pixels finer than the stamps' own would add cost and no detail.
-    own = recipe.grid.known_scale("The preset")
-    scales = [stamps.grid.known_scale(str(stamps)) for stamps in sets]
-    scale = max(own, *scales)
-    fields = [stamps.grid.size * each for stamps, each in zip(sets, scales, strict=True)]
-    size = min(round(recipe.grid.size * own / scale), floor(min(fields) / scale + 1e-6))
-    # An even difference in size makes the cut an exact crop, which leaves the noise alone.
-    size -= (sets[0].grid.size - size) % 2
-    return options.with_mock_changes(recipe, {"grid.size": size, "grid.pixel_scale": scale})
+    start = inputs.start
+    own = (start and start.mocks) or {}
+    if start and own and (own.get("like_the_sky") or inputs.lenses is not None):
+        # With plainer mocks than it learnt from, it would forget the rest.
+        given = {"instrument": load_instrument(inputs.instrument)} if inputs.instrument else {}
+        recipe = FinderRecipe.parse(own | given, f"The mocks for --start {start.origin}")
+    else:
+        bands = inputs.bands or (start.card.grid.bands if start else None)
+        recipe = finder_recipe(options.preset, inputs.instrument, bands)
+    if options.value("mocks.like_the_sky") is True and not recipe.like_the_sky:
+        recipe = recipe.with_sky()
+    if start:
+        return options.with_mock_changes(recipe, {"grid": start.card.grid.model_dump()})
+    return options.with_mock_changes(recipe, grid_within(recipe, inputs.all_sets))
