@@ -110,3 +110,20 @@ def test_a_wide_stamp_is_binned_about_its_centre(size, binned):
     row = Preprocessing(max_size=80).binned(ramp)[0, 0, 0, 2:-2]
     expected = (torch.arange(binned) - (binned - 1) / 2) * size / binned
     torch.testing.assert_close(row, expected[2:-2], atol=0.02, rtol=0)
+
+
+def test_a_narrower_field_is_the_middle_of_the_whole_with_the_same_sky():
+    pixels = torch.randn(3, 2, 64, 64, generator=torch.Generator().manual_seed(0)) + 7
+    whole = Preprocessing()(pixels)
+    assert torch.equal(Preprocessing(field=0.5)(pixels), whole[..., 16:48, 16:48])
+
+
+def test_without_colour_a_source_looks_alike_in_whichever_band_it_is():
+    noise = torch.tensor([1.0, 5.0, 20.0])[:, None, None]
+    pixels = noise * torch.randn(3, 3, 200, 200, generator=torch.Generator().manual_seed(0))
+    pixels[range(3), range(3), 90:110, 90:110] += 100 * noise
+    images = Preprocessing(colour=False, softening=1)(pixels).sinh()
+    assert torch.equal(images[:, 0], images[:, 2])
+    assert images[:, 0, 90:110, 90:110].mean(dim=(1, 2)).tolist() == pytest.approx(
+        [100 / 3**0.5] * 3, rel=0.04
+    )

@@ -4,13 +4,13 @@ import torch
 
 from lenstune.imaging.augmentation import orient
 from lenstune.networks.folded_polar import FoldedPolar, interleaved
-from lenstune.networks.polar import UnrollGalaxy, polar
+from lenstune.networks.polar import UnrollGalaxy, polar, wide_polar
 
 
-def settled(bands, width, size):
+def settled(bands, width, size, build=polar):
     """A network with batch norms unlike a new one's, and images that it tells apart."""
     torch.manual_seed(0)
-    network = polar(bands, 2, width)
+    network = build(bands, 2, width)
     images = torch.randn(11, bands, size, size) * torch.linspace(0.5, 3, 11)[:, None, None, None]
     for part in network.modules():
         if isinstance(part, torch.nn.BatchNorm2d):
@@ -21,9 +21,10 @@ def settled(bands, width, size):
     return network.eval().requires_grad_(False), images
 
 
+@pytest.mark.parametrize("build", [polar, wide_polar])
 @pytest.mark.parametrize("size", [32, 33])
-def test_all_eight_orientations_give_one_answer(size):
-    network, images = settled(2, 6, size)
+def test_all_eight_orientations_give_one_answer(size, build):
+    network, images = settled(2, 6, size, build)
     expected = network.encoder(images)
     assert expected.std(dim=0).max() > 0.1
     for orientation in range(1, 8):
@@ -46,3 +47,14 @@ def test_a_stamp_that_is_not_a_number_stays_so_and_spoils_no_other():
     maps[0, 0, 5, 5] = torch.nan
     found = FoldedPolar(network).features(interleaved(maps), len(images))
     assert found.isnan().any(dim=1).tolist() == [True] + [False] * 10
+
+
+def test_the_wide_network_reads_every_pixel_from_a_small_ring_to_the_edge():
+    radii = np.hypot(*(np.indices((72, 72)) - 35.5)) * 0.35
+    ring = (radii > 1) & (radii < 12)
+    read = {}
+    for build in (polar, wide_polar):
+        images = torch.zeros(1, 1, 72, 72, requires_grad=True)
+        build(1, 2, 2).encoder[0](images)[:, 0].sum().backward()
+        read[build] = np.mean(images.grad[0, 0].numpy()[ring] > 0.005)
+    assert read[polar] < 0.75 < 0.99 < read[wide_polar]

@@ -58,12 +58,11 @@ def test_the_first_paper_trial_has_the_values_of_table_2(space, values):
 
 
 def test_a_source_models_decay_and_optimiser_do_not_carry_over_to_its_trials():
-    made = plan("accurate")
-    trial = made.trial_settings("trial", made.first[2])
-    assert (made.sources["augmented"].optimiser, made.sources["augmented"].weight_decay) == (
-        "muon",
-        0.05,
-    )
+    made = plan("adamatch", **{"source.weight_decay": 0.05})
+    trial = made.trial_settings("trial", made.first[0])
+    assert {(each.optimiser, each.weight_decay) for each in made.sources.values()} == {
+        ("muon", 0.05)
+    }
     assert (trial.method, trial.optimiser, trial.weight_decay) == ("adamatch", "adam", 5e-5)
 
 

@@ -69,7 +69,7 @@ class Space(Settings):
     first: dict[str, Any] | list[dict[str, Any]] = Field(default_factory=dict)
 
     def at(self, preset: Preset, origin: str, has_mocks: bool) -> "Space":
-        """With that preset's `search` and `first`. Its priors are left out if there are no mocks."""
+        """With that preset's `search` and `first`. Without mocks, its priors are left out."""
         own = self.presets.get(preset, {})
         added = {key: own[key] for key in ("search", "first") if key in own}
         own_space = Space.parse({"method": self.method, **added}, f"{origin}: presets.{preset}")

@@ -51,7 +51,9 @@ def _poor_seeing(stamp: np.ndarray, seeing: np.ndarray, rng: np.random.Generator
     sigmas = seeing.ravel() * np.sqrt(rng.uniform(1.1, 1.7, len(stamp)) ** 2 - 1) / _FWHM
     for plane, sigma in zip(stamp, sigmas, strict=True):
         fresh = standard_normals(rng, plane.shape)
-        plane[:] = ndimage.gaussian_filter(plane - fresh, sigma) + fresh
+        kept = ndimage.gaussian_filter(fresh, sigma)
+        lost = (fresh - kept) * np.sqrt((1 - kept.var()) / (fresh - kept).var())
+        plane[:] = ndimage.gaussian_filter(plane, sigma) + lost
 
 
 def _star(stamp: np.ndarray, seeing: np.ndarray, rng: np.random.Generator) -> None:

@@ -1,0 +1,151 @@
+"""Fine-tuning on "real" lenses of a kind that the finder's mocks never show."""
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+import lenstune as lt
+from lenstune.cli.app import app
+from lenstune.cluster.runner import prepared
+from lenstune.errors import UserError
+from lenstune.searches import fine_tuning
+from lenstune.searches.fine_tuning import planned_fine_tuning
+from lenstune.searches.planned import open_inputs
+from lenstune.storage.workspace import Workspace
+from lenstune.tracking.store import open_store
+
+START = {"steps": 150, "width": 8, "evaluations": 1, "mocks.contrast": [0.3, 0.6]}
+START |= {"optimiser": "muon", "learning_rate": 8e-3}
+TUNING = {"steps": 60, "learning_rate": 4e-3, "real_share": 0.5, "data.count": 120}
+
+
+@pytest.fixture(autouse=True)
+def workspace(home, monkeypatch):
+    monkeypatch.setenv("LENSTUNE_HOME", str(home))
+
+
+def galaxies(count, seed, dark_ring=False, placed=True, peak=300):
+    """Wider and finer than the finder's stamps, and in another unit."""
+    rng = np.random.default_rng(seed)
+    radii = np.hypot(*(np.indices((50, 50)) - 24.5)) * 0.3
+    light = peak * rng.uniform(0.7, 1.4, (count, 1, 1)) * np.exp(-radii / 1.2)
+    light *= 1 - 0.9 * dark_ring * np.exp(-(((radii - 2.4) / 0.6) ** 2))
+    ra, dec = rng.uniform(10, 30, (2, count)) if placed else (None, None)
+    pixels = 1e-9 * (light + rng.normal(size=light.shape))
+    return lt.StampSet.from_array(pixels, bands="r", pixel_scale=0.3, seeing=0.8, ra=ra, dec=dec)
+
+
+@pytest.fixture(scope="module")
+def start(home):
+    return lt.tune("finder", preset="smoke", trials=1, settings=START).ensemble()
+
+
+@pytest.fixture(scope="module")
+def sets():
+    return {"lenses": galaxies(30, 1, dark_ring=True), "negatives": galaxies(120, 2)}
+
+
+@pytest.fixture(scope="module")
+def tuned(start, sets, home):
+    return lt.finetune(start, home / "tuned", preset="smoke", settings=TUNING, **sets)
+
+
+def real_figures(search):
+    return search.results.query("domain == 'real stamps'").set_index("model")
+
+
+def test_it_learns_the_real_lenses_and_keeps_the_mock_arcs(tuned, start, home):
+    figures = real_figures(tuned)
+    assert figures["stamps"].tolist() == [150] * 3
+    assert figures.loc["before", "recall"] < 0.5 < 0.85 < figures.loc["after", "recall"]
+    assert figures.loc["after", "injected_recall"] > 0.85
+    blind = figures.loc["baseline that sees no arc"]
+    assert blind["auc_low"] < 0.5 < blind["auc_high"]
+    assert not [remark for remark in tuned.remarks if "arc" in remark]
+
+    saved = lt.Ensemble.load(home / "tuned")
+    fresh = [saved.predict(galaxies(40, 3, dark_ring=ring))[:, 1] for ring in (True, False)]
+    assert np.percentile(fresh[0], 10) > np.percentile(fresh[1], 90)
+    assert saved.grid == start.grid
+
+
+def test_each_real_lens_trains_the_finder_and_is_scored_by_a_fold_that_never_saw_it(tuned, sets):
+    finder, (ra, dec) = tuned.ensemble(), sets["lenses"].positions.T
+    assert {*zip(ra, dec, strict=True)} <= {*finder.card.training_positions}
+    assert set(finder.fold_for(ra, dec)) == {0, 1}
+
+
+def test_its_runs_and_figures_are_in_mlflow(tuned):
+    run = open_store(Workspace.at()).get_run(tuned.outcome.run)
+    after = real_figures(tuned).loc["after", "recall"]
+    assert run.data.metrics["test_real_stamps_recall"] == pytest.approx(after)
+
+
+@pytest.mark.parametrize("placed", [True, False])
+@pytest.mark.parametrize("negatives", [20, 120])
+def test_no_fold_trains_on_a_stamp_that_it_is_judged_on(start, placed, negatives):
+    """The stamps' peaks, in steps of 3%, tell each from the rest."""
+
+    def numbered(first, count):
+        stamps = galaxies(count, first, placed=placed)
+        pixels = stamps.pixels[:]
+        pixels[:, 0, 20:30, 20:30] = (
+            1e-3 * pixels[:, 0, 20:30, 20:30]
+            + 1e-6 * 1.03 ** np.arange(first, first + count)[:, None, None]
+        )
+        ra, dec = stamps.positions.T if placed else (None, None)
+        return lt.StampSet.from_array(pixels, bands="r", pixel_scale=0.3, ra=ra, dec=dec)
+
+    def numbers(pixels):
+        return set(np.round(np.log(pixels[:, 0, 15:17, 15:17].mean((1, 2)) / 1e-6) / np.log(1.03)))
+
+    changes = {"real_share": 1, "mocks.neighbours.density": 0, "mocks.contrast": 0}
+    inputs = open_inputs(negatives=numbered(12, negatives))
+    planned = planned_fine_tuning(start, numbered(0, 12), inputs, "smoke", changes)
+    data = prepared(planned).for_training(next(iter(planned.plan.bases.values())))
+    judged = [numbers(data.left_out(fold).pixels) for fold in range(2)]
+    assert len(judged[0]) + len(judged[1]) == len(judged[0] | judged[1]) == 12 + negatives
+    for fold, unseen in enumerate(judged):
+        batch = data.problem(fold).batch(600, np.random.default_rng(0), 1, False)
+        trained = numbers(batch.pixels[2:])
+        assert len(trained) > 0.2 * (12 + negatives)
+        assert not trained & unseen
+
+
+def test_lenses_that_differ_only_in_brightness_are_said_to_show_no_arcs(start, home):
+    galaxies(20, 4, peak=1500, placed=False).save(home / "bright")
+    galaxies(25, 5, placed=False).save(home / "faint")
+    start.save(home / "start")
+    arguments = [home / "start", "--lenses", home / "bright", "--negatives", home / "faint"]
+    arguments += ["--output", home / "shortcut", "--preset", "smoke"]
+    result = CliRunner().invoke(app, ["finetune", *map(str, arguments)], catch_exceptions=False)
+    assert "45 real stamps" in result.output
+    assert "they do not show that it finds arcs" in result.output
+
+
+def test_with_many_lenses_their_validation_split_chooses_the_settings(start, sets, monkeypatch):
+    monkeypatch.setattr(fine_tuning, "MANY_LENSES", 80)
+    lenses = galaxies(80, 6, dark_ring=True)
+    search = lt.finetune(start, lenses=lenses, negatives=sets["negatives"], preset="smoke")
+    trials = search.trials.query("role == 'trial'")
+    assert len(trials) == 3
+    both = (trials["real_recall"] + trials["source_recall"]) / 2
+    assert trials["objective"].tolist() == pytest.approx(both.tolist())
+    assert real_figures(search)["stamps"].iloc[0] == 200 - len(lenses.rows("validation"))
+
+
+def test_what_would_teach_it_wrongly_is_refused(start, sets):
+    lenses, negatives = sets.values()
+    mixed = lt.simulate("finder", 12, preset="smoke")
+    small = lt.StampSet.from_array(lenses.pixels[:][..., 9:-9, 9:-9], bands="r", pixel_scale=0.3)
+    for options, cause in [
+        ({"lenses": lenses}, "either .*lenses.* and .*negatives.*, or .*grades"),
+        (sets | {"grades": "scores.fits"}, "either .*lenses.* and .*negatives.*, or .*grades"),
+        ({"lenses": mixed, "negatives": negatives}, "would count as lenses"),
+        ({"lenses": lenses, "negatives": mixed}, "would count as non-lenses"),
+        ({"lenses": lenses, "negatives": [negatives, lenses]}, "cannot be non-lenses too"),
+        ({"lenses": galaxies(3, 7), "negatives": negatives}, "There are 3 lenses"),
+        ({"lenses": small, "negatives": negatives}, "Use stamps of at least 43 px"),
+    ]:
+        with pytest.raises(UserError, match=cause):
+            lt.finetune(start, preset="smoke", **options)
