@@ -33,6 +33,7 @@ from lenstune.workflows.cutouts import cutouts
 from lenstune.workflows.grades import grades
 from lenstune.workflows.score import score
 
+SPACE = str(Path(__file__).with_name("plain_finder.yaml"))
 RECALLS = (0.7, 0.8, 0.9)
 FULL = {"hosts": 1500, "searched": 3000, "graded": 500, "fresh": 5000, "steps": 800, "arcs": 4000}
 TINY = {"hosts": 400, "searched": 400, "graded": 130, "fresh": 100, "steps": 10, "arcs": 100}
@@ -47,7 +48,7 @@ def survey(folder, count, seed, lens_fraction):
 
 
 def train_finder(output, changes, inputs):
-    search = PlannedSearch.of("finder", "quick", None, changes, inputs)
+    search = PlannedSearch.of(SPACE, "quick", None, changes, inputs)
     settings, task = (
         search.plan.trial_settings("first", search.plan.first[0]),
         prepared(search).problem(),

@@ -17,6 +17,7 @@ from lenstune.workflows.cutouts import cutouts
 from lenstune.workflows.score import score
 from lenstune.workflows.tune import tune
 
+SPACE = str(Path(__file__).with_name("plain_finder.yaml"))
 GALAXIES, HOSTS, LENS_FRACTION, RATES = 3000, 400, 0.1, (0.05, 0.01)
 
 
@@ -27,7 +28,7 @@ def found(folder, seed):
     files = survey / "catalogue.fits", str(survey / "images")
     hosts = cutouts(*files, folder / "hosts", sample=HOSTS)
     changes = {"trials": 1, "seed": seed}
-    search = tune("finder", experiment=folder.name, settings=changes, hosts=hosts)
+    search = tune(SPACE, experiment=folder.name, settings=changes, hosts=hosts)
     finder, tables = search.ensemble(), []
     for number, ensemble in enumerate([finder, finder.with_folds([]), *finder.folds]):
         ensemble.save(folder / "ensemble")

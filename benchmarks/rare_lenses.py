@@ -8,6 +8,7 @@ positives. The control takes them on KiDS mocks. The test is a fresh set of Lega
 import argparse
 from collections import defaultdict
 from copy import deepcopy
+from pathlib import Path
 
 import numpy as np
 from shifts import mean_and_range
@@ -25,6 +26,7 @@ from lenstune.storage.workspace import Workspace
 from lenstune.training.loop import train
 from lenstune.workflows.tune import tune
 
+SPACE = str(Path(__file__).with_name("plain_finder.yaml"))
 GALAXIES, LENSES, TEST = 4000, 20, 10_000
 DATA = {"data.count": 4000, "data.test": 600}
 SEARCHES = {"adapt": {}} | {
@@ -51,14 +53,14 @@ def trained_on(instrument, start, settings):
     """On labelled mocks of that survey, whose arcs are as faint as the test's and the twin's."""
     inputs = open_inputs(instrument=instrument, bands="r")
     changes = DATA | {"mocks.min_arc_snr": FinderRecipe.model_fields["min_arc_snr"].default}
-    problem = prepared(PlannedSearch.of("finder", changes=changes, inputs=inputs)).problem()
+    problem = prepared(PlannedSearch.of(SPACE, changes=changes, inputs=inputs)).problem()
     *_, last = train(problem, settings, deepcopy(start.members[0]))
     return last.model
 
 
 def measure(seed):
     given = DATA | {"seed": seed}
-    first = tune("finder", experiment=f"rare-{seed}", trials=1, settings=given | {"evaluations": 1})
+    first = tune(SPACE, experiment=f"rare-{seed}", trials=1, settings=given | {"evaluations": 1})
     start = first.ensemble()
     recipe = finder_recipe("quick", "legacy", ("r",)).changed({"grid": start.grid.model_dump()})
     inputs = {"target": unlabelled(recipe, seed), "start": start}

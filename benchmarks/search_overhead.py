@@ -9,6 +9,7 @@ import argparse
 import os
 import time
 from itertools import pairwise
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -18,10 +19,12 @@ from lenstune.searches.planned import PlannedSearch
 from lenstune.storage.workspace import Workspace
 from lenstune.training.loop import new_model, train
 
+SPACE = str(Path(__file__).with_name("plain_finder.yaml"))
+
 
 def searched(preset, changes):
     """The search's folder, its data, when each trial ended, and when the search did."""
-    search = PlannedSearch.of("finder", preset, None, changes)
+    search = PlannedSearch.of(SPACE, preset, None, changes)
     data = prepared(search)
     began = time.time()
     folder = run_search(search, "overhead", Workspace.at(), ray=True)

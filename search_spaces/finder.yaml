@@ -7,6 +7,7 @@ presets:
   quick:
     mocks.like_the_sky: true
     optimiser: muon
+    schedule: one-cycle
     weight_decay: 0.02
     trials: 5
     steps: 2000
@@ -15,7 +16,7 @@ presets:
     pruning.grace: 1
     search:
       network: {choices: [wide-polar, polar, plain]}
-      preprocessing.field: {low: 0.4, high: 1.0}
+      preprocessing.field: {low: 0.5, high: 1.0}
       preprocessing.colour: {choices: [true, false]}
       mocks.min_arc_snr: {low: 15.0, high: 45.0}
     first:

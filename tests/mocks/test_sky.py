@@ -179,3 +179,24 @@ def test_a_distant_galaxy_fades_in_u_and_an_old_one_is_red_in_the_infrared():
     assert y > j > h - 0.1
     mocks = lt.simulate("finder", 2, instrument="euclid", bands="vis,y,j,h", preset="smoke")
     assert mocks.grid.bands == ("vis", "y", "j", "h")
+
+
+def test_priors_that_are_given_mean_what_they_say():
+    settings = {"lens.einstein_radius": [1, 2], "contrast": [0, 0.3]}
+    table = lt.simulate("finder", 40, settings=settings).table
+    assert np.nanmax(table["einstein_radius"]) < 2
+
+
+def test_a_groups_einstein_radius_encloses_a_mean_convergence_of_one():
+    arcs = ArcMocks(SKY.changed({"groups.share": 1}), 0)
+    for scene, row in map(arcs.draw, range(20)):
+        (x, y, own), radius = scene.points.T, row["einstein_radius"]
+        mass = scene.halo.einstein_radius * radius + np.sum(own[np.hypot(x, y) < radius] ** 2)
+        assert mass / radius**2 == pytest.approx(1)
+
+
+def test_poor_seeing_keeps_undersampled_stamps_finite():
+    recipe = SKY.changed({"artefacts": dict(PLAIN.artefacts) | {"poor_seeing": 1}})
+    hosts = Hosts(np.ones((60, 2, 16, 16), np.float32), np.full((60, 2), 0.2), np.ones((60, 2)))
+    add_artefacts(recipe, hosts, np.random.default_rng(0))
+    assert np.isfinite(hosts.pixels).all()

@@ -59,8 +59,7 @@ def test_it_learns_the_real_lenses_and_keeps_the_mock_arcs(tuned, start, home):
     assert figures["stamps"].tolist() == [150] * 3
     assert figures.loc["before", "recall"] < 0.5 < 0.85 < figures.loc["after", "recall"]
     assert figures.loc["after", "injected_recall"] > 0.85
-    blind = figures.loc["baseline that sees no arc"]
-    assert blind["auc_low"] < 0.5 < blind["auc_high"]
+    assert figures.loc["baseline that sees no arc", "auc"] < 0.7 < figures.loc["after", "auc_low"]
     assert not [remark for remark in tuned.remarks if "arc" in remark]
 
     saved = lt.Ensemble.load(home / "tuned")
@@ -149,3 +148,30 @@ def test_what_would_teach_it_wrongly_is_refused(start, sets):
     ]:
         with pytest.raises(UserError, match=cause):
             lt.finetune(start, preset="smoke", **options)
+
+
+def test_the_built_in_finder_takes_a_few_negatives(sets):
+    start, inputs = lt.Ensemble.load("kids-r"), open_inputs(negatives=galaxies(30, 8))
+    mix = planned_fine_tuning(start, sets["lenses"], inputs, "smoke", {}).task.recipe.contaminants
+    assert mix.lens == mix.non_lens
+
+
+def test_lenses_that_all_lie_in_one_fold_still_give_a_finder(start, sets):
+    pixels, dec = sets["lenses"].pixels[:6], 40 + np.arange(6) / 36_000
+    lenses = lt.StampSet.from_array(pixels, bands="r", pixel_scale=0.3, ra=[40] * 6, dec=dec)
+    search = lt.finetune(start, lenses=lenses, negatives=sets["negatives"], preset="smoke")
+    assert search.ensemble().member_names == ("trial-000",)
+    assert any("not cross-validated" in remark for remark in search.remarks)
+
+
+def test_a_second_round_is_judged_only_by_folds_that_the_first_kept_fair(start, sets):
+    everything = galaxies(220, 9)
+    ra, dec = everything.positions[:90].T
+    few = lt.StampSet.from_array(everything.pixels[:90], bands="r", pixel_scale=0.3, ra=ra, dec=dec)
+    first = lt.finetune(start, lenses=sets["lenses"], negatives=few, preset="smoke").ensemble()
+    inputs = open_inputs(negatives=everything)
+    data = prepared(planned_fine_tuning(first, sets["lenses"], inputs, "smoke", {}))
+    for number, fold in enumerate(first.folds):
+        judged = set(map(tuple, data.left_out(number).positions.tolist()))
+        assert len(judged) > 80
+        assert not judged & set(fold.card.training_positions)

@@ -7,8 +7,8 @@ from lenstune.mocks.finder.sky_noise import sky_noise
 
 __all__ = ["arc_blind_probabilities", "arc_blind_traits"]
 
-# The radius of the core in arcsec, and where the far sky starts, as a share of the half-width.
-_CORE, _FAR = 0.6, 0.9
+# The core's radius in pixels. The far sky is the corners, beyond this many half-widths.
+_CORE, _FAR = 2, 1.1
 
 
 def arc_blind_traits(pixels: np.ndarray, pixel_scale: float) -> np.ndarray:
@@ -22,7 +22,7 @@ def arc_blind_traits(pixels: np.ndarray, pixel_scale: float) -> np.ndarray:
     unit = noise.mean(axis=1, keepdims=True)
     unit[unit == 0] = 1
     far = np.percentile(pixels[..., radii > _FAR * size / 2], [2, 16, 50, 84, 95, 99.5], axis=-1)
-    core = pixels[..., radii <= max(_CORE / pixel_scale, 0.8)].mean(axis=-1) - far[2]
+    core = pixels[..., radii <= _CORE].mean(axis=-1) - far[2]
     traits = np.hstack([noise, core, *np.diff(far, axis=0)]) / unit
     colours = np.diff(np.arcsinh(core / unit), axis=1)
     return np.hstack([np.arcsinh(traits), colours])

@@ -11,6 +11,7 @@ from lenstune.evaluation.arc_blind import arc_blind_probabilities, arc_blind_tra
 from lenstune.metrics.classification import macro_auc, recall_at_false_positive_rate
 from lenstune.metrics.intervals import bootstrap
 from lenstune.searches.records import HeldOutFigures
+from lenstune.stamps.sphere import SAME_OBJECT, near_any
 from lenstune.tasks.task import LeftOut
 
 __all__ = ["AFTER", "BEFORE", "BLIND", "REAL", "cross_validated", "remarks_on_fine_tuning"]
@@ -41,7 +42,12 @@ def cross_validated(
     ]
     # 0 is a non-lens, 1 a real lens and 2 an injected arc.
     kinds = np.concatenate([[*fold.labels, *[2] * len(fold.injected)] for fold in folds])
-    real, injected = kinds != 2, kinds != 1
+    # Where the start learnt a galaxy and has no fold that did not, neither row would be fair.
+    ra, dec = np.concatenate(positions).T
+    fair = (start.fold_for(ra, dec) >= 0) | ~near_any(ra, dec, start.card.trained_on, SAME_OBJECT)
+    if len(set(kinds[fair])) < 3:
+        return
+    real, injected = fair & (kinds != 2), fair & (kinds != 1)
     for title, parts in scores.items():
         found = np.concatenate(parts)
         figures = {

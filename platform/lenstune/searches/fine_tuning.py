@@ -1,6 +1,6 @@
 """Planning the search that fine-tunes a finder: which of the user's stamps play which part."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,9 +12,11 @@ from lenstune.searches.planned import PlannedSearch
 from lenstune.settings import Preset
 from lenstune.stamps.classes import is_lens_name
 from lenstune.stamps.sphere import SAME_OBJECT, near_any
+from lenstune.stamps.splits import LEAST_PER_SPLIT, SPLITS
 from lenstune.stamps.stamp_set import StampSet
-from lenstune.tasks.finder.known_lenses import MANY_LENSES, all_for_training
+from lenstune.tasks.finder.known_lenses import MANY_LENSES, all_for_training, folds_of
 from lenstune.tasks.inputs import Inputs
+from lenstune.tasks.splits import FOLDS, WithheldGalaxies
 
 __all__ = ["planned_fine_tuning"]
 
@@ -34,20 +36,33 @@ def planned_fine_tuning(
         )
     _check_labels(lenses, [*inputs.hosts, *inputs.negatives])
     hosts, negatives = inputs.hosts, inputs.negatives
-    if not hosts and sum(map(len, negatives)) >= ENOUGH_HOSTS:
+    if not hosts and _are_enough_hosts(negatives, start):
         hosts, negatives = negatives, ()
-    elif sum(map(len, negatives)) < ENOUGH_HOSTS:
+    elif not hosts:
         negatives = tuple(map(all_for_training, negatives))
     many = len(lenses) >= MANY_LENSES
     lenses = all_for_training(lenses, keeps_validation=many)
     # They serve as hosts do, and a set of hosts has no class of lenses.
     lenses = replace(lenses, manifest=lenses.manifest.model_copy(update={"classes": ()}))
     inputs = replace(inputs, hosts=hosts, negatives=negatives, lenses=lenses)
-    changes = {"trials": len(start.members) * (3 if many else 1)} | dict(changes)
+    divisible = all(map(_is_in_every_fold, ([lenses], [*hosts, *negatives])))
+    defaults = {"trials": len(start.members) * (3 if many else 1), "cross_fit": divisible}
+    changes = defaults | dict(changes)
     planned = PlannedSearch.of("finetune", preset, None, changes, inputs, start)
     if planned.plan.trials < len(start.members):
         raise UserError(f"--trials: each of the finder's {len(start.members)} members needs one.")
     return planned
+
+
+def _are_enough_hosts(sets: Sequence[StampSet], start: Ensemble) -> bool:
+    """After an earlier round, the start may have seen those that would validate and test."""
+    withheld = WithheldGalaxies(start.card.trained_on, start.card.validation_positions)
+    counts = [sum(len(withheld.applied_to(s).rows(split)) for s in sets) for split in SPLITS]
+    return sum(counts) >= ENOUGH_HOSTS and min(counts) >= LEAST_PER_SPLIT
+
+
+def _is_in_every_fold(sets: Sequence[StampSet]) -> bool:
+    return len({fold for s in sets for fold in folds_of(s)[s.rows("train")].tolist()}) == FOLDS
 
 
 def _check_labels(lenses: StampSet, non_lenses: list[StampSet]) -> None:

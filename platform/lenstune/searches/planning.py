@@ -72,8 +72,9 @@ class SearchRequest:
     def sets(self, key: str) -> bool:
         return any(key in values for _, values in self._layers())
 
-    def value(self, key: str) -> Any:
-        return next((values[key] for _, values in self._layers()[::-1] if key in values), None)
+    @property
+    def mock_changes(self) -> dict[str, Any]:
+        return {k: v for _, values in self._layers() for k, v in _under("mocks", values).items()}
 
     def refuse_mock_changes(self) -> None:
         if any(key.startswith("mocks.") for key in flatten(self.changes)):
@@ -102,6 +103,9 @@ class SearchRequest:
 
     def _at(self, preset: Preset, task: Task) -> "SearchRequest":
         space = self.space.at(preset, self.origin, has_mocks=task.recipe is not None)
+        if self.starts:
+            # A preset's first trials are for new networks.
+            space = space.model_copy(update={"first": self.space.first})
         return replace(self, space=space, preset=preset)
 
     def _plan(self, task: Task, inputs: Mapping[str, tuple[str, ...]]) -> SearchPlan:

@@ -93,6 +93,8 @@ def summarise(
     if start and plan.fine_tunes:
         verdicts += cross_validated(start, result, [data.left_out(fold) for fold in range(FOLDS)])
         remarks += remarks_on_fine_tuning(verdicts)
+        if untuned := [name for name in returned if name.startswith(SOURCE_PREFIX)]:
+            remarks.append(f"{' and '.join(untuned)} stayed as before, as no trial of it finished.")
 
     compared = [compared_model(search, trial) for trial in shown.values() or [chosen]]
     if oracle := oracle_choice(search, data):

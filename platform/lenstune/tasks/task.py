@@ -64,8 +64,8 @@ class SearchOptions(Protocol):
     def sets(self, key: str) -> bool:
         """Whether a value is given for that key."""
 
-    def value(self, key: str) -> Any:
-        """The one that is given for that key, or None."""
+    @property
+    def mock_changes(self) -> Mapping[str, Any]: ...
 
     def refuse_mock_changes(self) -> None: ...
 

@@ -95,7 +95,7 @@ def simulate(
     if given.get("like_the_sky", kind == "finder" and preset == "quick") is True:
         if kind == "survey":
             raise UserError("like_the_sky is for mocks of the kind finder. Leave it out.")
-        recipe = recipe.with_sky()
+        recipe = recipe.with_sky(given)
         grid = grid_within(recipe, [*galaxies, *contaminants])
     grid = {key: value for key, value in grid.items() if key not in given}
     recipe = with_changes(recipe, priors, grid | {"engine": engine}, settings)

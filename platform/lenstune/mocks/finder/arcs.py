@@ -128,7 +128,7 @@ class ArcMocks:
         if in_group:
             group = draw_group(self.recipe.groups, radius, self.recipe.spacing, rng)
         halo = Halo(
-            einstein_radius=radius,
+            einstein_radius=group.halo_radius(radius),
             axis_ratio=uniform(rng, lens.axis_ratio),
             angle=uniform(rng, _HALF_TURN),
             shear=uniform(rng, lens.shear),
@@ -147,6 +147,7 @@ class ArcMocks:
         else:
             scene, variance = Scene((main, *blobs), halo, points), 0.0
         row: dict[str, Any] = halo._asdict() | {
+            "einstein_radius": radius,
             "caustic_radius": caustic,
             "field_variance": variance,
         }

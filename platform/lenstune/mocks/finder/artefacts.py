@@ -52,7 +52,8 @@ def _poor_seeing(stamp: np.ndarray, seeing: np.ndarray, rng: np.random.Generator
     for plane, sigma in zip(stamp, sigmas, strict=True):
         fresh = standard_normals(rng, plane.shape)
         kept = ndimage.gaussian_filter(fresh, sigma)
-        lost = (fresh - kept) * np.sqrt((1 - kept.var()) / (fresh - kept).var())
+        lost = fresh - kept
+        lost *= np.sqrt(max(fresh.var() - kept.var(), 0) / max(lost.var(), 1e-6))
         plane[:] = ndimage.gaussian_filter(plane, sigma) + lost
 
 

@@ -43,6 +43,12 @@ class Group(NamedTuple):
         x, y, contrast = (np.append(*each) for each in zip(self[2:], (0, 0, 1), strict=True))
         return np.column_stack([x - self.halo_x, y - self.halo_y, _OWN_RADIUS * np.sqrt(contrast)])
 
+    def halo_radius(self, einstein_radius: float) -> float:
+        """What the galaxies inside the whole group's ring leave for the halo's own."""
+        x, y, own = self.point_masses().T
+        inside = float(np.sum(own[np.hypot(x, y) < einstein_radius] ** 2))
+        return max(einstein_radius - inside / einstein_radius, einstein_radius / 4)
+
     def oriented(self, code: int) -> Self:
         """As `composition.orient` turns its arc."""
         turned = self

@@ -1,6 +1,7 @@
 """The settings of the finder's mocks. Lengths are in arcsec, and a pair is the range of a draw."""
 
 import math
+from collections.abc import Collection
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -227,14 +228,20 @@ class FinderRecipe(Settings):
             values["contaminants"] = {"non_lens": 0.8, "lens": 0}
         return cls.parse(values, f"Mocks for {instrument.name}")
 
-    def with_sky(self) -> Self:
-        """With a wider field, groups, fainter and thinner arcs, and artefacts."""
+    def with_sky(self, given: Collection[str] = ()) -> Self:
+        """With a wider field, groups, fainter and thinner arcs, and artefacts.
+
+        `given` are the keys that the user goes on to set, which must mean what they say.
+        """
+        heads = {key.removesuffix(".low").removesuffix(".high") for key in given}
+        sky = _SKY | ({"groups.share": 0} if "lens.einstein_radius" in heads else {})
+        sky |= {"log_contrast": False, "contrast_span": 1} if "contrast" in heads else {}
         seeing = min(band.seeing or _SHARP for band in self.bands.values())
         if seeing < _SHARP:
-            return self.changed(_SKY | {"grid.size": 96, "groups.einstein_radius": (2.0, 4.0)})
+            return self.changed(sky | {"grid.size": 96, "groups.einstein_radius": (2.0, 4.0)})
         # A finder for sharp images then fits in the 20″ stamps that such surveys usually cut.
         size, scale = (72, 0.35) if seeing >= 1 else (64, 0.3)
-        return self.changed(_SKY | {"grid.size": size, "grid.pixel_scale": scale})
+        return self.changed(sky | {"grid.size": size, "grid.pixel_scale": scale})
 
     @property
     def pixel_scale(self) -> float:

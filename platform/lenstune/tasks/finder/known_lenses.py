@@ -11,6 +11,7 @@ from lenstune.metrics.classification import low_false_positive_recall
 from lenstune.mocks.finder.composition import Composer
 from lenstune.mocks.finder.recipe import FinderRecipe
 from lenstune.networks.model import Model
+from lenstune.stamps.splits import sky_folds
 from lenstune.stamps.stamp_set import StampSet
 from lenstune.tasks.finder.mock_arcs import FinderData, FinderProblem
 from lenstune.tasks.splits import FOLDS, Unlabelled
@@ -18,7 +19,7 @@ from lenstune.tasks.task import LeftOut
 from lenstune.training.problem import Assessment, Figures, Labelled
 from lenstune.training.settings import TrainingSettings
 
-__all__ = ["MANY_LENSES", "FineTuningData", "all_for_training"]
+__all__ = ["MANY_LENSES", "FineTuningData", "all_for_training", "folds_of"]
 
 # With fewer, a validation split would be too small to choose settings by, and too dear.
 MANY_LENSES = 500
@@ -43,6 +44,12 @@ def all_for_training(stamps: StampSet, keeps_validation: bool = False) -> StampS
     return _Resplit(stamps.path, stamps.manifest, keeps_validation, in_memory=stamps.in_memory)
 
 
+def folds_of(stamps: StampSet) -> np.ndarray:
+    """By position, as for every finder, so the start's folds agree. Stamps with none take turns."""
+    placed = sky_folds(stamps.positions, FOLDS)
+    return np.where(placed < 0, np.arange(len(stamps)) % FOLDS, placed)
+
+
 @dataclass(frozen=True, kw_only=True)
 class FineTuningData(FinderData):
     """`non_lenses` are the hosts, unless those are synthetic, and then the negatives."""
@@ -64,7 +71,7 @@ class FineTuningData(FinderData):
 
         def unseen(stamps: StampSet) -> StampSet:
             trains = np.asarray(stamps.table["split"], str) == "train"
-            judged = ~trains & (np.arange(len(stamps)) % FOLDS == fold)
+            judged = ~trains & (folds_of(stamps) == fold)
             if stamps is self.lenses:
                 # Its validation split chose the settings.
                 judged[:] = False
@@ -88,10 +95,10 @@ class FineTuningData(FinderData):
         )
 
     def in_fold(self, stamps: StampSet) -> StampSet:
-        """Folds go by position. Stamps that have none take turns."""
+        """Without the fold's stamps that have no position, which `withheld` cannot know."""
         if (fold := self.withheld.fold) is None:
             return stamps
-        unplaced = np.isnan(stamps.positions).any(axis=1) & (np.arange(len(stamps)) % FOLDS == fold)
+        unplaced = np.isnan(stamps.positions).any(axis=1) & (folds_of(stamps) == fold)
         return replace(stamps, left_out=unplaced & (stamps.table["split"] == "train"))
 
     def _without(self, fold: int | None) -> "FineTuningData":

@@ -176,8 +176,11 @@ def _recipe(inputs: Inputs, options: SearchOptions) -> FinderRecipe:
     else:
         bands = inputs.bands or (start.card.grid.bands if start else None)
         recipe = finder_recipe(options.preset, inputs.instrument, bands)
-    if options.value("mocks.like_the_sky") is True and not recipe.like_the_sky:
-        recipe = recipe.with_sky()
+    if options.mock_changes.get("like_the_sky") is True and not recipe.like_the_sky:
+        recipe = recipe.with_sky(options.mock_changes)
+    if inputs.lenses is not None and not inputs.hosts:
+        # Or being real, and not synthetic, would give a stamp's class away.
+        recipe = recipe.changed({"contaminants.lens": recipe.contaminants.non_lens})
     if start:
         return options.with_mock_changes(recipe, {"grid": start.card.grid.model_dump()})
     return options.with_mock_changes(recipe, grid_within(recipe, inputs.all_sets))
