@@ -10,6 +10,7 @@ from lenstune.mocks.substructure.recipe import SubstructureRecipe
 from lenstune.mocks.substructure.rings import SubstructureMocks
 from lenstune.stamps.stamp_set import StampSet
 from lenstune.twin.card import TwinCard
+from lenstune.twin.halo_reader import HaloReader
 from lenstune.twin.making import Effort, make_twin
 from lenstune.twin.quantities import quantities, recipe_with, wide_order
 from lenstune.twin.reader import Reader
@@ -113,3 +114,18 @@ def test_a_step_moves_only_what_the_moments_ask_for():
     assert statuses == {"a": "fitted", "b": "agrees", "c": "not constrained"}
     # A slope that is no larger than its own noise shows nothing.
     assert replace(step, slope_noise=slopes).forgiving().sparsest(())[1]["b"] == "not constrained"
+
+
+def test_an_elliptical_halo_is_told_from_shear():
+    start = SubstructureRecipe.preset("quick").changed({"source.snr": 40})
+    columns = [one.key for one in quantities(start)]
+    first = Reader.trained(make_mocks(None, wide_order(start, 8, 0)), columns, 1, 0)
+    reader = HaloReader.trained(first, start, 350, 0)
+
+    def axis_ratios(**halo):
+        mocks = SubstructureMocks(start.changed({"halo": halo}), 1)
+        return reader.read(mocks.training_batch(range(200))[0])[0][:, -2]
+
+    round_one, sheared = axis_ratios(shear=[0, 0.15]), axis_ratios(shear=[0.15, 0.3])
+    flattened = axis_ratios(axis_ratio=[0.6, 0.8])
+    assert min(round_one.mean(), sheared.mean()) > flattened.mean() + flattened.std()

@@ -126,18 +126,30 @@ def test_methods_go_on_from_the_model_that_learnt_the_twin(unmatched):
     assert results.loc[["twin-model"], "gain"].iloc[0] == pytest.approx(after - before)
 
 
-def test_a_twin_that_matches_chooses_the_model_and_estimates_its_accuracy(unmatched, target):
-    """The search is resumed from just after a fit that found the truth."""
-    truth = SubstructureRecipe.parse(target.manifest.recipe["settings"], "target")
-    folder = unmatched.folder.path.with_name("matched")
+def begun_with_a_match(name, unmatched, recipe):
+    """A search that can be resumed from just after a fit that took this recipe for a match."""
+    folder = unmatched.folder.path.with_name(name)
     shutil.copytree(unmatched.folder.twin_folder, folder / "twin")
     card = unmatched.twin.model_copy(
-        update={"recipe": truth, "auc": (0.5, 0.48, 0.52), "held_out": 900}
+        update={"recipe": recipe, "auc": (0.5, 0.48, 0.52), "held_out": 900}
     )
     (folder / "twin/twin.json").write_text(card.as_json())
-    started = unmatched.folder.card.changed({"name": "matched", "id": "1"})
+    started = unmatched.folder.card.changed({"name": name, "id": name})
     (folder / "search.json").write_text(started.as_json())
 
+
+def test_a_false_match_that_the_classifier_sees_through_gives_no_estimate(unmatched, target):
+    truth = SubstructureRecipe.parse(target.manifest.recipe["settings"], "target")
+    begun_with_a_match("false", unmatched, truth.changed({"source.snr": 3}))
+    search = lt.tune("adapt", preset="smoke", target=target, settings=SETTINGS, experiment="false")
+    assert search.twin.matches
+    assert search.estimate is None
+    assert "tells it from the target" in search.remarks[0]
+
+
+def test_a_twin_that_matches_chooses_the_model_and_estimates_its_accuracy(unmatched, target):
+    truth = SubstructureRecipe.parse(target.manifest.recipe["settings"], "target")
+    begun_with_a_match("matched", unmatched, truth)
     search = lt.tune(
         "adapt", preset="smoke", target=target, settings=SETTINGS, experiment="matched"
     )

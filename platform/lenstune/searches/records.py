@@ -159,7 +159,8 @@ class SearchResult(Card):
     """Written last: a search that has one is finished.
 
     `chosen` is its best single model, and `returned` the members of what it returns. `remarks` say
-    what to know before relying on the result.
+    what to know before relying on the result. With `twin_misleads`, the twin passed its own test,
+    but a classifier that learnt from it sees the target otherwise.
     """
 
     KIND: ClassVar[str] = "a finished search"
@@ -170,3 +171,4 @@ class SearchResult(Card):
     run: str
     verdicts: tuple[HeldOutFigures, ...]
     remarks: tuple[str, ...] = ()
+    twin_misleads: bool = False

@@ -31,6 +31,8 @@ from lenstune.storage.outputs import staged_folder
 from lenstune.tasks.classification import TWIN
 from lenstune.tasks.splits import FOLDS
 from lenstune.tasks.task import HeldOutSets, TaskData
+from lenstune.twin.card import MATCHING_AUC
+from lenstune.twin.telling_apart import tell_apart
 
 __all__ = [
     "RETURNED",
@@ -90,6 +92,7 @@ def summarise(
     tests = data.held_out(plan.data.test)
     verdicts, probabilities = _judge(tested, tests)
     remarks = [*remarks_on_the_models(search), *_remarks_on_the_result(search, result)]
+    misleading = list(_remarks_on_the_twin(search, data))
     if start and plan.fine_tunes:
         verdicts += cross_validated(start, result, [data.left_out(fold) for fold in range(FOLDS)])
         remarks += remarks_on_fine_tuning(verdicts)
@@ -107,7 +110,8 @@ def summarise(
         returned=tuple(returned),
         run=run,
         verdicts=tuple(verdicts),
-        remarks=tuple(remarks),
+        remarks=(*misleading, *remarks),
+        twin_misleads=bool(misleading),
     )
     return outcome, {
         "roc.png": roc_curves(tests.labelled, probabilities),
@@ -156,6 +160,20 @@ def _remarks_on_the_result(search: SearchFolder, result: Ensemble) -> Iterator[s
         yield (
             "Cross-fitting failed, so a lens among the training galaxies would score too low. "
             f"With half of them left out: {causes[0]}"
+        )
+
+
+def _remarks_on_the_twin(search: SearchFolder, data: TaskData) -> Iterator[str]:
+    """A difference that the fit's networks miss can still be the one that decides the classes."""
+    if (both := data.twin_and_target()) is None:
+        return
+    trained = next(trial for trial in search.trials() if trial.role == "twin")
+    auc = tell_apart(*map(Model.load(search.model_folder(trained.name)).features, both))
+    if auc.low >= MATCHING_AUC:
+        yield (
+            f"The twin passed its test, but {trained.name}, which learnt from it, tells it from "
+            f"the target with an AUC of {auc}. So there is no estimate, and the twin may not have "
+            "chosen the best model."
         )
 
 

@@ -23,6 +23,7 @@ from lenstune.training.problem import TIE_BREAK, Assessment, Figures, Labelled
 __all__ = ["ALEXANDER", "TWIN", "ClassificationData", "ClassificationProblem", "Classifier"]
 
 TWIN = "twin"
+_MOST_COMPARED = 1500
 
 # The training of Alexander et al.: 200 passes over 30,000 images.
 ALEXANDER = {
@@ -109,6 +110,13 @@ class ClassificationData(TaskData):
                 if stamps is not None and self._is_labelled(stamps, "test")
             }
         )
+
+    def twin_and_target(self) -> tuple[np.ndarray, np.ndarray] | None:
+        if self.twin is None or self.target is None or not self.twin_matches:
+            return None
+        sets = [Unlabelled(each, "validation", self.grid) for each in (self.twin, self.target)]
+        twin, target = (each.spread(min(*map(len, sets), _MOST_COMPARED)) for each in sets)
+        return twin, target
 
     def oracle(self) -> Self | None:
         if self.target is None or not self._is_labelled(self.target, "train", "validation"):

@@ -140,6 +140,10 @@ class TaskData(ABC):
     def sets_to_store(self, count: int) -> Iterator[SetToStore]:
         return iter(())
 
+    def twin_and_target(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """As many validation stamps of each, if there is a twin that was taken to match."""
+        return None
+
     def left_out(self, fold: int) -> LeftOut | None:
         """For cross-validation, if the fold left out real stamps of both classes."""
         return None

@@ -63,7 +63,7 @@ class Search:
         It is the accuracy on test mocks of a twin that matches the target, as `tune("adapt")` fits.
         `results` has its interval. It assumes the mocks' substructure, and equal class shares.
         """
-        if not (self.twin and self.twin.matches):
+        if not (self.twin and self.twin.matches) or self.outcome.twin_misleads:
             return None
         tests = {(each.model, each.test_set): each.figures for each in self.outcome.verdicts}
         return tests[RETURNED, TWIN]["accuracy"][0]
