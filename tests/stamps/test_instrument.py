@@ -57,4 +57,4 @@ def test_a_faulty_file_is_refused_by_name(tmp_path, text, message):
 
 def test_a_misspelt_survey_gets_a_suggestion():
     with pytest.raises(UserError, match="Did you mean euclid-vis"):
-        load_instrument("euclid")
+        load_instrument("euclid_vis")

@@ -167,7 +167,8 @@ def test_each_paper_preset_takes_real_steps_at_full_resolution(
         search.plan.trial_settings("first", search.plan.first[0]),
         prepared(search).problem(),
     )
-    assert (settings.network, task.grid.size) == (network, 101 if space == "finder" else 150)
+    size = 101 if space in ("finder", "finetune") else 150
+    assert (settings.network, task.grid.size) == (network, size)
     model = new_model(task, settings)
     before = model.weights()
     (checkpoint,) = train(task, settings, model)

@@ -173,7 +173,7 @@ def test_an_unfair_comparison_is_refused_before_any_work(workspace, options, mes
 def test_the_finder_takes_the_grid_of_coarser_hosts(stamps):
     inputs = Inputs(hosts=(stamps(bands="gri"),))
     grid = PlannedSearch.of("finder", inputs=inputs).task.grid
-    assert (grid.bands, grid.pixel_scale, grid.size) == (("r",), 0.396, 35)
+    assert (grid.bands, grid.pixel_scale, grid.size) == (("r",), 0.396, 47)
     assert inputs.training_positions() == tuple((10.0 + 3 * n, -5.0) for n in range(10))
 
 

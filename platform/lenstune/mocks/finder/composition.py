@@ -50,7 +50,8 @@ class Composer:
         self.recipe, self._arcs, self._rows = recipe, arcs, arcs.rows(split)
         self._colours = arc_colours(arcs.table, recipe.grid.bands)
         self._pool = HostPool(recipe, hosts, negatives, split, by_kind)
-        self._by_radius = self._rows[np.argsort(arcs.table["einstein_radius"][self._rows])]
+        if recipe.lens.follows_host:
+            self._rows = self._rows[np.argsort(arcs.table["einstein_radius"][self._rows])]
         self._groups = None
         if "member_x" in arcs.table.colnames:
             self._groups = {row: Group.of_row(arcs.table[row]) for row in self._rows.tolist()}
@@ -98,7 +99,7 @@ class Composer:
         recipe, rows = self.recipe, rng.choice(self._rows, (2, len(is_lens)))
         if correlation := recipe.lens.follows_host:
             places = ranks_following(ranks, correlation, rng) * len(self._rows)
-            rows[0] = self._by_radius[np.minimum(places.astype(int), len(self._rows) - 1)]
+            rows[0] = self._rows[np.minimum(places.astype(int), len(self._rows) - 1)]
         arcs = self._arcs.pixels[rows[0, is_lens]]
         if recipe.may_turn_hosts:
             orient(hosts.pixels, rng)
