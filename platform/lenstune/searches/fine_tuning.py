@@ -74,10 +74,11 @@ def _check_labels(lenses: StampSet, non_lenses: list[StampSet]) -> None:
     for name, count in {"lenses": len(lenses), "non-lenses": sum(map(len, non_lenses))}.items():
         if count < LEAST_STAMPS:
             raise UserError(f"There are {count} {name}, and fine-tuning needs {LEAST_STAMPS}.")
+    fingerprint = lenses.fingerprint()
     for stamps in non_lenses:
         ra, dec = stamps.positions.T
         both = near_any(ra, dec, lenses.positions, SAME_OBJECT)
-        if stamps.fingerprint() == lenses.fingerprint() or both.any():
+        if stamps.fingerprint() == fingerprint or both.any():
             example = stamps.table["id"][np.argmax(both)]
             raise UserError(
                 f"{stamps} holds galaxies of --lenses, such as {example}, which cannot be "

@@ -76,9 +76,10 @@ def make_twin(
     log.info(f"Fitting the mocks to {target.name}.")
     columns = (*(one.key for one in quantities(start)), "airy")
     first = Reader.trained(cache(wide_order(start, effort.wide, seed)), columns, effort.steps, seed)
-    guess = first_guess(start, first, first.read(pixels("train")[: effort.mocks])[0])
+    fitted_to = pixels("train")
+    guess = first_guess(start, first, first.read(fitted_to[: effort.mocks])[0])
     reader = HaloReader.trained(first, guess, effort.steps // 2, seed)
-    readings = reader.read(pixels("train"))[0]
+    readings = reader.read(fitted_to)[0]
     fitted = fit_priors(start, reader, readings, effort.mocks, effort.rounds, seed)
 
     held_out = pixels("validation")
