@@ -1,4 +1,4 @@
-# Ray and an MLflow server on one machine. docs/deployment.md says how to make the secrets.
+# Ray and an MLflow server on one machine. docs/how-to/deploy.md says how to make the secrets.
 name: lenstune
 
 x-lenstune: &lenstune

@@ -25,7 +25,7 @@ from lenstune.stamps.instrument import load_instrument
 from lenstune.tasks.registry import task_class
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 PLATFORM = get_command(app)
 
 BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
@@ -195,18 +195,18 @@ def test_the_reference_has_every_command_job_and_variable():
         *(f"jobs/{path.name}" for path in ROOT.glob("jobs/*.py")),
         *re.findall(r"LENSTUNE_[A-Z_]+", source),
     }
-    reference = (ROOT / "docs/commands.md").read_text()
+    reference = (ROOT / "docs/reference/commands.md").read_text()
     assert {name for name in names if not re.search(f"`{name}[` ]", reference)} == set()
 
 
 def test_every_built_in_space_is_described():
-    page = (ROOT / "docs/search-spaces.md").read_text()
+    page = (ROOT / "docs/reference/search-spaces.md").read_text()
     assert [name for name in built_in_spaces() if f"`{name}`" not in page] == []
 
 
 def test_the_readme_leads_to_every_page():
     readme = PAGES[0].read_text()
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in readme] == []
 
 
 def block(line):
@@ -244,7 +244,7 @@ def test_a_wrong_command_is_caught(text, cause):
 
 
 def test_a_broken_link_is_caught():
-    links = ["docs/gone.md", "docs/mocks.md#gone", "#gone"]
-    sound = ["docs/mocks.md#changing-priors", "#manual", "https://example.org/gone"]
+    links = ["docs/gone.md", "docs/reference/mocks.md#gone", "#gone"]
+    sound = ["docs/reference/mocks.md#changing-priors", "#manual", "https://example.org/gone"]
     text = " ".join(f"[a]({link})" for link in links + sound)
     assert list(broken_links(PAGES[0], text)) == links

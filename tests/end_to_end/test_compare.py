@@ -55,7 +55,9 @@ def compare_uda(request, way, user):
 
 @pytest.fixture(scope="module")
 def compared(user, compare_uda):
-    manual = (CHECKOUT / "docs/adaptation.md").read_text().partition("## Your own method")[2]
+    manual = (
+        (CHECKOUT / "docs/reference/adaptation.md").read_text().partition("## Your own method")[2]
+    )
     for name, language in {"my_method.py": "python", "entropy.yaml": "yaml"}.items():
         (user.folder / name).write_text(re.search(f"```{language}\n(.*?)```", manual, re.S)[1])
     for domain, noise in {"source": 20, "target": 90}.items():
