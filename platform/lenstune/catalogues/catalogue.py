@@ -4,11 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from astropy.table import Column, Table, vstack
-from pandas import DataFrame
 
 from lenstune.catalogues.angles import Axis, degrees, join_sexagesimal_parts
 from lenstune.catalogues.columns import (
@@ -23,11 +22,20 @@ from lenstune.catalogues.columns import (
     stated_unit,
 )
 from lenstune.catalogues.formats.column_kinds import object_array, simplify_columns
-from lenstune.catalogues.formats.reading import TABLE_SUFFIXES, NoRowsError, copy_table, read_table
+from lenstune.catalogues.formats.reading import (
+    TABLE_SUFFIXES,
+    NoRowsError,
+    copy_table,
+    is_table,
+    read_table,
+)
 from lenstune.errors import UserError, log
 from lenstune.settings import Settings
 from lenstune.storage.files import find_files
 from lenstune.storage.places import common_folder, locate
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 __all__ = [
     "Catalogue",
@@ -40,7 +48,7 @@ __all__ = [
     "read_parts",
 ]
 
-type CatalogueLike = Table | DataFrame | str | Path
+type CatalogueLike = "Table | DataFrame | str | Path"
 
 FILE_COLUMN = "catalogue_file"
 SAME_POSITION = 0.2 / 3600
@@ -106,7 +114,7 @@ def read_catalogue(
 
 
 def catalogue_files(catalogue: CatalogueLike) -> list[Path]:
-    if isinstance(catalogue, Table | DataFrame):
+    if is_table(catalogue):
         return []
     if not isinstance(catalogue, str | Path):
         raise UserError(

@@ -1,7 +1,6 @@
 """Finding the one width that an image's stars share."""
 
 import numpy as np
-from scipy.special import bdtrc, erf
 
 __all__ = ["flagged_star_width", "stellar_locus"]
 
@@ -47,6 +46,8 @@ def stellar_locus(widths: np.ndarray) -> slice | None:
 
 def _chance_of_crowding(offsets: np.ndarray, factor: float) -> float:
     """That galaxies alone would put so many of the nearby log widths within `factor`."""
+    from scipy.special import bdtrc, erf
+
     inner, outer = np.log(factor) / 2, 1.5 * np.log(LOCUS_WIDTH)
     within, nearby = erf(np.array([inner, outer]) / (GALAXY_SCATTER * np.sqrt(2)))
     return float(bdtrc((offsets < inner).sum() - 1, (offsets < outer).sum(), within / nearby))

@@ -2,17 +2,18 @@
 
 import csv
 import re
+import sys
 import warnings
 import zlib
 from collections.abc import Collection
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 from astropy.io import votable
 from astropy.table import Table
 from astropy.utils.data import get_readable_fileobj
 from astropy.utils.exceptions import AstropyWarning
-from pandas import DataFrame
 
 from lenstune.catalogues.formats.column_kinds import simplify_columns
 from lenstune.catalogues.formats.delimited import read_delimited
@@ -22,7 +23,10 @@ from lenstune.catalogues.formats.parquet_tables import read_parquet_table
 from lenstune.errors import UserError, log
 from lenstune.storage.files import FITS_SUFFIXES
 
-__all__ = ["TABLE_SUFFIXES", "NoRowsError", "copy_table", "read_table"]
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+__all__ = ["TABLE_SUFFIXES", "NoRowsError", "copy_table", "is_table", "read_table"]
 
 TABLE_SUFFIXES = (
     *FITS_SUFFIXES,
@@ -55,9 +59,15 @@ def read_table(path: Path, expected: Collection[str] = (), id_column: str = "") 
     return _simplified(table, str(path))
 
 
-def copy_table(table: Table | DataFrame, name: str) -> Table:
+def is_table(value: object) -> bool:
+    """An astropy Table or a DataFrame. pandas is slow to import, and without it none can exist."""
+    pandas = sys.modules.get("pandas")
+    return isinstance(value, (Table, pandas.DataFrame) if pandas else Table)
+
+
+def copy_table(table: "Table | DataFrame", name: str) -> Table:
     """A user's table as `read_table` would give it. A DataFrame's index counts if it is named."""
-    if isinstance(table, DataFrame):
+    if not isinstance(table, Table):
         named = [level for level in table.index.names if level and level not in table.columns]
         table = table.reset_index(named or None, drop=not named).rename(columns=str)
         if len(twice := table.columns[table.columns.duplicated()]):

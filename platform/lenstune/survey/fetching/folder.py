@@ -14,10 +14,9 @@ from typing import Self
 
 import numpy as np
 from astropy.io import fits
-from scipy.spatial import KDTree
 
 from lenstune.errors import UserError
-from lenstune.stamps.sphere import ARCSEC, unit_vectors
+from lenstune.stamps.sphere import ARCSEC, neighbour_tree, unit_vectors
 from lenstune.storage.litter import is_litter
 from lenstune.storage.locks import locked
 from lenstune.storage.outputs import staged_file, write_text
@@ -120,7 +119,7 @@ def distinct(ra: np.ndarray, dec: np.ndarray) -> Iterator[Position]:
     """The rows' positions in their order, less each that can share an earlier one's cutout."""
     ra, dec = np.round(ra, 6) % 360, np.round(dec, 6) + 0.0
     points = unit_vectors(ra, dec)
-    tree, served = KDTree(points), np.zeros(len(ra), bool)
+    tree, served = neighbour_tree(points), np.zeros(len(ra), bool)
     for row in range(len(ra)):
         if not served[row]:
             yield float(ra[row]), float(dec[row])
@@ -133,7 +132,7 @@ def _nearest(
 ) -> Sequence[tuple[int, Path]]:
     """Each row that a file of this kind serves, with that file."""
     files = [file for file in stored if file.suffix == suffix]
-    tree = KDTree(unit_vectors(*np.reshape([stored[file] for file in files], (-1, 2)).T))
+    tree = neighbour_tree(unit_vectors(*np.reshape([stored[file] for file in files], (-1, 2)).T))
     _, nearest = tree.query(unit_vectors(ra, dec), distance_upper_bound=SHARED_RADIUS * ARCSEC)
     return [(row, files[n]) for row, n in enumerate(nearest.tolist()) if n < len(files)]
 

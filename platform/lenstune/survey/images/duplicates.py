@@ -4,10 +4,9 @@ from collections.abc import Iterator, Sequence
 from math import prod
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from lenstune.errors import UserError
-from lenstune.stamps.sphere import ARCSEC, unit_vectors
+from lenstune.stamps.sphere import ARCSEC, neighbour_tree, unit_vectors
 from lenstune.survey.images.frames import Frame
 from lenstune.survey.images.pixels import FramePixels, OpenFiles, UnreadableImageError
 
@@ -55,7 +54,7 @@ def _nearly_coincident(placed: Sequence[tuple[Frame, np.ndarray]]) -> Iterator[t
     widths = np.array([prod(frame.shape) ** 0.5 * frame.sky.pixel_scale for frame in frames])
     tiles = np.array([min(frame.shape) >= TILE_SIDE for frame in frames])
     reach = widths * np.where(tiles, MAX_OVERHANG + (MAX_WIDTH_RATIO - 1) / 2, 0.02)
-    for small, near in enumerate(KDTree(centres).query_ball_point(centres, reach)):
+    for small, near in enumerate(neighbour_tree(centres).query_ball_point(centres, reach)):
         for large in near:
             first, second, ratio = frames[small], frames[large], widths[large] / widths[small]
             if (ratio, large) <= (1, small) or ratio > MAX_WIDTH_RATIO or first.band != second.band:

@@ -6,16 +6,19 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from lenstune.errors import log
-from lenstune.stamps.sphere import ARCSEC, unit_vectors
+from lenstune.stamps.sphere import ARCSEC, neighbour_tree, unit_vectors
 from lenstune.survey.images.astrometry import Astrometry
 from lenstune.survey.images.conventions import tile_name
 from lenstune.survey.images.extensions import Extension
 from lenstune.survey.images.frames import Frame, FrameFinder, Layer
+
+if TYPE_CHECKING:
+    from scipy.spatial import KDTree
 
 __all__ = ["with_strays"]
 
@@ -85,13 +88,13 @@ class _Owners:
         return len({(frame.band, frame.science.plane) for frame in frames}) == len(frames)
 
     @cached_property
-    def _grids(self) -> KDTree:
+    def _grids(self) -> "KDTree":
         corners = [
             _corners(frame.sky, frame.shape) if frame.astrometry else np.full(9, np.nan)
             for frame in self._frames
         ]
         # No unit vector is near 2, so nothing matches a frame that has no place on the sky.
-        return KDTree(np.nan_to_num(corners, nan=2))
+        return neighbour_tree(np.nan_to_num(corners, nan=2))
 
     @cached_property
     def _names(self) -> dict[tuple[object, ...], list[int]]:

@@ -7,7 +7,6 @@ from itertools import groupby
 from pathlib import Path
 
 import numpy as np
-from scipy import ndimage
 
 from lenstune.errors import UserError
 from lenstune.imaging.composite import by_wavelength
@@ -173,6 +172,8 @@ def _plane(image: FramePixels, position: np.ndarray, cutter: Cutter) -> np.ndarr
 
 def _gaps(image: FramePixels, centre: np.ndarray, jacobian: np.ndarray, size: int) -> np.ndarray:
     """The pixels of a turned stamp that had no data, so that they count as filled."""
+    from scipy import ndimage
+
     offsets = np.indices((size, size))[::-1] - (size - 1) / 2
     x, y = centre[:, None, None] + np.tensordot(jacobian, offsets, 1)
     missing = np.isnan(image.patch(0, 0, size, size))
