@@ -64,6 +64,24 @@ def test_three_graders_give_candidates_figures_and_stamp_sets(scores, tmp_path, 
     assert "negatives" in mocks.table["host_set"]
 
 
+def test_grades_that_crowd_to_the_top_give_no_purity_for_the_ranks_below(scores):
+    """As after a second finder's best 20 are graded, in a store with a few of the first's."""
+    give(scores, "A", {n: "Yes" if n < 10 else "No" for n in (*range(20), 31, 47, 80)})
+    merged = merge_grades(scores)
+    last = merged.summary.thresholds["conservative"][-1]
+    assert (last.objects, last.purity.value, last.completeness) == (20, 0.5, None)
+    assert "graded more fully than others" in str(merged)
+
+
+def test_an_unfinished_shuffled_list_gives_a_purity_for_all_of_it(scores):
+    deck = make_deck(scores)
+    numbers = [deck.items[key].object for key in deck.order("A")[:23]]
+    give(scores, "A", {n: "Yes" if n < 10 else "No" for n in numbers})
+    last = merge_grades(scores).summary.thresholds["conservative"][-1]
+    assert (last.objects, last.graded) == (max(numbers) + 1, 23)
+    assert last.purity.low < 10 / COUNT < last.purity.high
+
+
 def test_a_rejected_row_beside_a_possible_lens_is_no_negative(scores, images, tmp_path):
     listed = Table({"ID": ["lens", "its arc", "other"], "RA": RA[[1, 1, 2]], "DEC": DEC[[1, 1, 2]]})
     listed["DEC"][1] += 3 / 3600

@@ -5,6 +5,7 @@ from decimal import ROUND_CEILING, Decimal
 from itertools import combinations, count, pairwise, product
 
 import numpy as np
+from scipy.stats import mannwhitneyu
 
 from lenstune.metrics.intervals import Estimate, proportion
 from lenstune.review.grading.ballots import ABSENT, NO, RULES, Ballots, is_lens
@@ -17,6 +18,7 @@ __all__ = [
     "Agreement",
     "MockRecovery",
     "agreements",
+    "is_uneven",
     "mock_recovery",
     "selections",
     "whole_selections",
@@ -24,6 +26,8 @@ __all__ = [
 
 MAX_THRESHOLDS = 60
 _DRAWS = 2000
+# How often a list that was graded in a random order is taken for one that was not.
+_FALSE_ALARMS = 0.001
 _ARC_SNR = (0, 25, 50, 100, np.inf)
 
 
@@ -91,6 +95,18 @@ def selections(
             )
         )
     return found
+
+
+def is_uneven(seen: np.ndarray) -> bool:
+    """Whether the objects at these places in a ranking are no random part of it, down to the last.
+
+    They crowd to the top if another finder chose them, or if a finished list was made longer.
+    Lenses do too, so the share of lenses among them would overstate the purity.
+    """
+    unseen = np.setdiff1d(np.arange(seen.max(initial=0)), seen)
+    if not len(unseen):
+        return False
+    return bool(mannwhitneyu(seen, unseen, method="asymptotic").pvalue < _FALSE_ALARMS)
 
 
 def whole_selections(

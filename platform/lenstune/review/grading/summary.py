@@ -16,6 +16,7 @@ from lenstune.review.grading.statistics import (
     Agreement,
     MockRecovery,
     agreements,
+    is_uneven,
     mock_recovery,
     selections,
     whole_selections,
@@ -36,7 +37,8 @@ class GradeSummary(Card):
     `kept` counts the objects that someone kept in the grid and has yet to grade. `plain_names` has
     each grader's name as it is in the names of columns and files.
     `cross_fitted` is the score card's, and `caveats` say how the table had been changed.
-    If any objects were `steered` to their graders, `thresholds` has only what holds all the same.
+    If any objects were `steered` to their graders, or the graded ones are `uneven` in rank, they
+    are no fair sample. `thresholds` then has only what holds however they were chosen.
     """
 
     KIND: ClassVar[str] = "a summary of grades"
@@ -57,6 +59,7 @@ class GradeSummary(Card):
     cross_fitted: bool | None = None
     caveats: tuple[str, ...] = ()
     steered: int = 0
+    uneven: bool = False
 
     @classmethod
     def of(
@@ -65,7 +68,8 @@ class GradeSummary(Card):
         graded, score = ballots.graded, objects.score[ballots.subjects]
         seen, waiting = ballots.votes != ABSENT, score[ballots.only_kept].tolist()
         verdicts = {each: is_lens(ballots.votes[graded], each) for each in RULES}
-        curve = whole_selections if ballots.steered else selections
+        uneven = is_uneven(ballots.subjects[(graded | ballots.only_kept) & np.isfinite(score)])
+        curve = whole_selections if ballots.steered or uneven else selections
         return cls(
             scores=objects.origin,
             rule=rule,
@@ -84,6 +88,7 @@ class GradeSummary(Card):
                 for each, lens in verdicts.items()
             },
             steered=ballots.steered,
+            uneven=uneven,
             kept=int(np.count_nonzero(ballots.keepers)),
             plain_names=dict(zip(ballots.graders, plain_names(ballots.graders), strict=True)),
         )
@@ -132,11 +137,16 @@ class GradeSummary(Card):
     def _purity_lines(self) -> Iterator[str]:
         curve = self.thresholds[self.rule]
         whole = curve and (curve[-1].completeness or curve[-1].false_positive_rate)
-        if partial := self.steered and not whole:
+        if partial := (self.steered or self.uneven) and not whole:
+            cause = "Some ranks of this table are graded more fully than others"
+            if self.steered:
+                cause = (
+                    f"{self.steered:,} of the objects came up through learning, or as the like of "
+                    "another"
+                )
             yield (
-                f"\n{self.steered:,} of the objects came up through learning, or as the like of "
-                "another, so the graded ones are no\nfair sample. There is no completeness, and a "
-                "purity only as far down as every object is graded."
+                f"\n{cause}, so the graded ones are no\nfair sample. There is no completeness, and "
+                "a purity only as far down as every object is graded."
             )
         elif not curve:
             yield "\nNone of the graded objects has a score, so there is no purity."
