@@ -129,6 +129,7 @@ def test_lists_with_one_file_name_are_told_apart_and_one_file_counts_once(tmp_pa
     ("second", "named"),
     [
         ("name,ra,dec", {"ra": "east", "dec": "north"}),
+        ("name,x=0,dec", {"ra": ["east", "south/lenses=x=0"], "dec": {"north/lenses": "north"}}),
         ("name,lon,lat", {"ra": ["east", "lon"], "dec": ["north", "lat"]}),
         (
             "name,north,east",
@@ -148,7 +149,9 @@ def test_a_column_is_aimed_at_one_list_and_one_that_fits_none_or_two_is_refused(
     for named, said in (
         ({"ra": "alpha"}, r"north/lenses.csv has no column alpha.*south/lenses.csv has no"),
         ({"id": ["name", "tag"]}, r"has the columns name, tag.*lenses.csv=name"),
-        ({"id": "lenses.csv=tag"}, "Give more of the list's path"),
+        ({"id": "lenses.csv=tag"}, "lenses.csv fits .*north.*south.* in full"),
+        ({"id": "nroth/lenses.csv=tag"}, "no table is called nroth/lenses.csv"),
+        ({"id": ["north/lenses=tag", "north/lenses.csv=name"]}, "given both tag and name"),
     ):
         with pytest.raises(UserError, match=said):
             read_lens_lists(files, named)

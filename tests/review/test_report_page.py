@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 from regions import Regions
 
 from lenstune.errors import UserError
-from lenstune.review.report.gallery import quoted
+from lenstune.review.report.candidate_files import quoted
 from lenstune.workflows.report import report as write_report
 
 from ..survey.skies import draw, offset, tile_header

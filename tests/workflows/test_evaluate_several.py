@@ -128,6 +128,12 @@ def test_each_stamp_gets_its_own_row(stamps, table):
     assert value(evaluate(table, stamps).figures) == pytest.approx(AUC)
 
 
+def test_negative_ids_are_matched_after_pandas_has_made_floats_of_them(tmp_path):
+    stamps = save_stamps(tmp_path / "s", 300, FINDER, label=1 * IS_LENS, id=ROWS - 150)
+    result = evaluate(theirs(id=ROWS - 150.0), stamps, missing="lowest")
+    assert value(result.figures) == pytest.approx(AUC)
+
+
 def test_stamps_with_no_score_rank_last_or_are_dropped_for_all(stamps):
     listed = SCORES > 0.5
     finders = {"all": theirs(), "some": theirs(score=np.where(listed, -SCORES, -99))}
@@ -162,6 +168,9 @@ def test_one_table_alone_is_saved_and_saved_again(stamps, tmp_path):
         (theirs(prob=SCORES), {}, "Which column .* It has: score, prob"),
         (theirs(split="train"), {"trained_column": "split"}, "has 'train'. Write true or 1"),
         (theirs(), {"lens_is": "lo"}, "'high' or 'low'"),
+        (theirs(), {"missing": ["drop", "lowest"]}, "is given both drop and lowest"),
+        ({"a": theirs()}, {"lens_is": ["a=low", "a=high"]}, "a is given both low and high"),
+        (["x/a.csv", "y/a.csv"], {"lens_is": "a.csv=low"}, "a.csv fits x/a, y/a"),
         ([theirs(), theirs()], {"lens_is": "low"}, "say which of table 1, table 2 is meant"),
         ({"cnn": theirs()}, {"lens_is": {"cnm": "low"}}, "no table is called cnm. Did you mean"),
         (["a=x.csv", "a=y.csv"], {}, "Two finders are called a"),

@@ -21,6 +21,7 @@ __all__ = [
     "NON_LENSES",
     "PROPERTIES",
     "LabelledPredictions",
+    "area_row",
     "completeness_table",
     "ensemble_tables",
     "figure_row",
@@ -96,11 +97,7 @@ def _of_class(
     along = roc_rates(negatives, rates)
     found = curves.ranking(positive, scores, judged.groups, np.append(rates, along))
 
-    overlap = "no interval: every resample gives this value" * bool(np.isnan(found.auc[1]))
-    figures = [
-        figure_row("auc", found.auc, note=overlap),
-        figure_row("average_precision", found.average_precision, note=overlap),
-    ]
+    figures = [area_row("auc", found.auc), area_row("average_precision", found.average_precision)]
     for place, rate in enumerate(rates):
         cause = too_few_negatives(rate, negatives)
         for name, values in (("recall", found.recall), ("threshold", found.threshold)):
@@ -136,6 +133,11 @@ def figure_row(
 ) -> dict[str, Any]:
     row = {"figure": name, "false_positive_rate": rate}
     return row | _with_interval("value", estimate) | {"note": note}
+
+
+def area_row(name: str, estimate: np.ndarray) -> dict[str, Any]:
+    note = "no interval: every resample gives this value" * bool(np.isnan(estimate[1]))
+    return figure_row(name, estimate, note=note)
 
 
 def completeness_table(

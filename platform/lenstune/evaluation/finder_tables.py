@@ -9,7 +9,7 @@ import numpy as np
 from pandas import DataFrame
 from scipy.stats import rankdata
 
-from lenstune.evaluation.ensemble_tables import figure_row, roc_rates, too_few_negatives
+from lenstune.evaluation.ensemble_tables import area_row, figure_row, roc_rates, too_few_negatives
 from lenstune.metrics import curves
 from lenstune.metrics.classification import allowed_false_positives
 from lenstune.metrics.paired import auc_difference, recall_difference
@@ -17,8 +17,6 @@ from lenstune.metrics.paired import auc_difference, recall_difference
 __all__ = ["FinderScores", "finder_tables"]
 
 type Rows = Iterator[dict[str, Any]]
-
-_NO_INTERVAL = "no interval: every resample gives this value"
 
 
 @dataclass(frozen=True)
@@ -86,8 +84,7 @@ def finder_tables(
 def _figures(ranked: _Ranked, is_lens: np.ndarray, lacking: Mapping[float, str]) -> Rows:
     ranking = ranked.ranking
     for name, area in (("auc", ranking.auc), ("average_precision", ranking.average_precision)):
-        row = figure_row(name, area, note=_NO_INTERVAL * bool(np.isnan(area[1])))
-        yield row | {"threshold": np.nan, "false_positives": np.nan}
+        yield area_row(name, area) | {"threshold": np.nan, "false_positives": np.nan}
     for place, (rate, cause) in enumerate(lacking.items()):
         if cause:
             yield figure_row("recall", np.full(3, np.nan), rate, cause)
@@ -103,8 +100,7 @@ def _figures(ranked: _Ranked, is_lens: np.ndarray, lacking: Mapping[float, str])
 def _differences(
     one: _Ranked, other: _Ranked, is_lens: np.ndarray, lacking: Mapping[float, str]
 ) -> Rows:
-    auc = auc_difference(one.ranking, other.ranking)
-    yield figure_row("auc", auc, note=_NO_INTERVAL * bool(np.isnan(auc[1])))
+    yield area_row("auc", auc_difference(one.ranking, other.ranking))
     draws = one.ranking.recall_draws - other.ranking.recall_draws
     for place, (rate, cause) in enumerate(lacking.items()):
         gain = recall_difference(draws[:, place], *(r.found(place)[is_lens] for r in (one, other)))

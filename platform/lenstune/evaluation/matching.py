@@ -20,7 +20,7 @@ __all__ = ["Match", "MatchBy", "match_rows"]
 MatchBy = Literal["id", "position"]
 
 # pandas writes whole numbers so once their column has had a gap.
-_WHOLE = re.compile(r"(\d+)\.0")
+_WHOLE = re.compile(r"(-?\d+)\.0")
 
 
 @dataclass(frozen=True)

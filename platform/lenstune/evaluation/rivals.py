@@ -9,19 +9,18 @@ from typing import TypeGuard
 from lenstune.catalogues.catalogue import CatalogueLike
 from lenstune.catalogues.columns import listing
 from lenstune.catalogues.formats.reading import TABLE_SUFFIXES
+from lenstune.catalogues.per_table import PerTable, split_by_table
 from lenstune.ensemble.ensemble import Ensemble
-from lenstune.errors import UserError, suggestion
+from lenstune.errors import UserError
 from lenstune.evaluation.other_scores import TableOptions
 from lenstune.storage.places import locate
 
-__all__ = ["FinderLike", "Finders", "PerTable", "ScoresInTable", "is_one_ensemble", "named_finders"]
+__all__ = ["FinderLike", "Finders", "ScoresInTable", "is_one_ensemble", "named_finders"]
 
 type FinderLike = Ensemble | CatalogueLike
 type Finders = FinderLike | Sequence[FinderLike] | Mapping[str, FinderLike]
-# A VALUE, any number of TABLE=VALUE, or a value by each table's name.
-type PerTable = str | Sequence[str] | Mapping[str, str] | None
 
-# What is wrong for one of several tables would go unnoticed with any other option.
+# Only these may be given once for all tables. Any other could suit one and be wrong for the next.
 _FOR_ALL_TABLES = ("missing", "match")
 
 
@@ -113,27 +112,22 @@ def _path(finder: FinderLike, number: int) -> Path:
     return path.parent if path.name == "ensemble" else path
 
 
-def _by_table(key: str, values: PerTable, tables: Mapping[str, CatalogueLike]) -> dict[str, str]:
+def _by_table(key: str, given: PerTable, tables: Mapping[str, CatalogueLike]) -> dict[str, str]:
     option = f"--{key.replace('_', '-')}"
-    if isinstance(values, Mapping):
-        pairs = list(values.items())
-    else:
-        texts = [values] if isinstance(values, str) else values or ()
-        pairs = [text.rpartition("=")[::2] for text in texts]
-    if pairs and not tables:
+    if given and not tables:
         raise UserError(f"{option} is for a table of scores, and none was given.")
-    chosen: dict[str, str] = {}
-    for label, value in sorted(pairs, key=lambda pair: bool(pair[0])):
-        if not label and len(tables) > 1 and key not in _FOR_ALL_TABLES:
-            raise UserError(
-                f"{option}: say which of {listing(list(tables))} is meant, as in "
-                f"{next(iter(tables))}={value}."
-            )
-        meant = [name for name, table in tables.items() if label in ("", name, _file(table))]
-        if not meant:
-            raise UserError(f"{option}: no table is called {label}. {suggestion(label, tables)}")
-        chosen |= dict.fromkeys([label] if label in meant else meant, value)
-    return chosen
+    files = {name: _file(table) for name, table in tables.items()}
+    chosen, shared = split_by_table(option, given, files)
+    if not shared:
+        return chosen
+    if len(tables) > 1 and (len(shared) > 1 or key not in _FOR_ALL_TABLES):
+        raise UserError(
+            f"{option}: say which of {listing(list(tables))} is meant, as in "
+            f"{next(iter(tables))}={shared[0]}."
+        )
+    if len(shared) > 1:
+        raise UserError(f"{option} is given both {shared[0]} and {shared[1]}. Keep one.")
+    return dict.fromkeys(tables, shared[0]) | chosen
 
 
 def _file(table: CatalogueLike) -> str:

@@ -18,7 +18,17 @@ from lenstune.catalogues.columns import listing, text_column
 from lenstune.errors import UserError, log
 from lenstune.review.list_columns import NamedColumns, columns_of_lists
 
-__all__ = ["LENSCAT", "LensList", "ListedLens", "list_names", "read_lens_lists"]
+__all__ = [
+    "LENSCAT",
+    "KnownLists",
+    "LensList",
+    "ListedLens",
+    "list_names",
+    "list_sources",
+    "read_lens_lists",
+]
+
+type KnownLists = CatalogueLike | Sequence[CatalogueLike] | None
 
 LENSCAT = "lenscat"
 _NO_VALUE = {"", "-", "nan", "none"}
@@ -76,6 +86,12 @@ def read_lens_lists(
             file = Path(str(package.locate_file("lenscat/data/catalog.csv")))
             lists.append(_lenscat(read_catalogue(file), f"lenscat {package.version}"))
     return lists
+
+
+def list_sources(known: KnownLists) -> list[CatalogueLike]:
+    if known is None:
+        return []
+    return list(known) if isinstance(known, list | tuple) else [known]
 
 
 def list_names(sources: Sequence[CatalogueLike]) -> list[str]:

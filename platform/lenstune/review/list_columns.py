@@ -1,17 +1,17 @@
 """Which of the columns that a user names belongs to which list of known lenses."""
 
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Container, Mapping, Sequence
 
 from lenstune.catalogues.catalogue import CatalogueLike, Columns, catalogue_files
 from lenstune.catalogues.columns import listing
 from lenstune.catalogues.formats.reading import copy_table, read_table
+from lenstune.catalogues.per_table import PerTable, split_by_table
 from lenstune.errors import UserError
 
 __all__ = ["NamedColumns", "columns_of_lists"]
 
-# For `id`, `ra` and `dec`: any number of NAME, or of LIST=NAME for one list alone.
-type NamedColumns = Mapping[str, str | Sequence[str] | None]
+# By role: `id`, `ra` or `dec`.
+type NamedColumns = Mapping[str, PerTable]
 
 
 def columns_of_lists(
@@ -19,42 +19,23 @@ def columns_of_lists(
 ) -> dict[str, Columns]:
     """A name serves the lists that have such a column. In the others it is found as usual."""
     chosen: dict[str, dict[str, str]] = {source: {} for source in lists}
-    for role, texts in dict(named).items():
-        option, shared = f"--{role}-column", []
-        for text in [texts] if isinstance(texts, str) else texts or ():
-            if aimed := _aimed_at(text, list(lists), option):
-                chosen[aimed[0]][role] = aimed[1]
-            else:
-                shared.append(text)
+    for role, given in dict(named).items():
+        option = f"--{role}-column"
+        own, shared = split_by_table(option, given, {source: source for source in lists})
         if shared and lists:
-            for source, name in _sharing(lists, shared, option, chosen, role).items():
-                chosen[source][role] = name
+            own |= _sharing(lists, shared, option, settled=own)
+        for source, name in own.items():
+            chosen[source][role] = name
     return {source: Columns(**names) for source, names in chosen.items()}
 
 
-def _aimed_at(text: str, sources: Sequence[str], option: str) -> tuple[str, str] | None:
-    """The list and the column of LIST=NAME. The end of a list's path is enough."""
-    label, _, name = text.rpartition("=")
-    if not (parts := Path(label).parts):
-        return None
-    found = [source for source in sources if Path(source).parts == parts]
-    found = found or [source for source in sources if Path(source).parts[-len(parts) :] == parts]
-    if len(found) > 1:
-        raise UserError(f"{option} {text} fits {listing(found)}. Give more of the list's path.")
-    return (found[0], name) if found else None
-
-
 def _sharing(
-    lists: Mapping[str, CatalogueLike],
-    names: Sequence[str],
-    option: str,
-    chosen: Mapping[str, Mapping[str, str]],
-    role: str,
+    lists: Mapping[str, CatalogueLike], names: Sequence[str], option: str, settled: Container[str]
 ) -> dict[str, str]:
-    """The one of `names` that each list has, for the lists whose column is not `chosen` yet."""
+    """The one of `names` that each list has, for the lists whose column is not `settled` yet."""
     headers = {source: _header(table, source, names) for source, table in lists.items()}
     having = {
-        source: [name for name in dict.fromkeys(names) if _holds(header, name)]
+        source: [name for name in names if _holds(header, name)]
         for source, header in headers.items()
     }
     for name in names:
@@ -64,7 +45,7 @@ def _sharing(
                 for source, header in headers.items()
             )
             raise UserError(f"{option}: {' '.join(causes)}")
-    having = {source: own for source, own in having.items() if own and role not in chosen[source]}
+    having = {source: own for source, own in having.items() if own and source not in settled}
     for source, own in having.items():
         if len(own) > 1:
             raise UserError(

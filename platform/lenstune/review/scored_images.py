@@ -22,14 +22,7 @@ from lenstune.survey.images.strays import with_strays
 from lenstune.survey.planning import plan_cuts
 from lenstune.survey.statuses import OK
 
-__all__ = [
-    "ScoredPixels",
-    "StampPixels",
-    "SurveyPixels",
-    "check_recut",
-    "find_pixels",
-    "tiles_of",
-]
+__all__ = ["check_recut", "find_pixels", "tiles_of"]
 
 
 def find_pixels(

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from lenstune.catalogues.per_table import PerTable
 from lenstune.ensemble.ensemble import Ensemble
 from lenstune.errors import UserError
 from lenstune.evaluation.ensemble_evaluation import Evaluation
@@ -12,7 +13,7 @@ from lenstune.evaluation.ensemble_tables import FIXED_RATES
 from lenstune.evaluation.fair_rows import SplitOrAll
 from lenstune.evaluation.finder_comparison import FinderComparison
 from lenstune.evaluation.other_scores import TableOptions
-from lenstune.evaluation.rivals import Finders, PerTable, is_one_ensemble, named_finders
+from lenstune.evaluation.rivals import Finders, is_one_ensemble, named_finders
 from lenstune.stamps.stamp_set import StampSet, StampSetLike
 
 __all__ = ["evaluate"]

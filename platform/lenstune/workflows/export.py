@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from lenstune.catalogues.catalogue import CatalogueLike
+from lenstune.catalogues.per_table import PerTable
 from lenstune.review.export.candidates import Candidates, GradesLike
 from lenstune.review.export.folder import Export, check_output, write_export
 from lenstune.review.export.options import ByBand, ExportOptions
 from lenstune.review.export.patches import CandidatePatches
 from lenstune.review.export.table import paper_table
 from lenstune.review.grading.ballots import Rule, check_rule
-from lenstune.review.lens_lists import read_lens_lists
+from lenstune.review.lens_lists import KnownLists, list_sources, read_lens_lists
 from lenstune.scoring.score_table import ScoresLike
 from lenstune.stamps.grid import in_arcsec, split_bands
 from lenstune.storage.places import locate
@@ -27,11 +27,11 @@ def export(
     prefix: str | None = None,
     column: str | Sequence[str] | None = None,
     tables_only: bool = False,
-    known: CatalogueLike | Sequence[CatalogueLike] | None = None,
+    known: KnownLists = None,
     match_radius: float = 3,
-    id_column: str | Sequence[str] | None = None,
-    ra_column: str | Sequence[str] | None = None,
-    dec_column: str | Sequence[str] | None = None,
+    id_column: PerTable = None,
+    ra_column: PerTable = None,
+    dec_column: PerTable = None,
     field: float = 20,
     chart_field: float = 120,
     seeing: ByBand | None = None,
@@ -67,8 +67,8 @@ def export(
     patches = None
     if not tables_only:
         patches = CandidatePatches(candidates, images, split_bands(bands), zero_point)
-    sources = list(known) if isinstance(known, list | tuple) else [] if known is None else [known]
-    lists = read_lens_lists(sources, {"id": id_column, "ra": ra_column, "dec": dec_column})
+    columns = {"id": id_column, "ra": ra_column, "dec": dec_column}
+    lists = read_lens_lists(list_sources(known), columns)
     more = [column] if isinstance(column, str) else column or ()
     table = paper_table(candidates, lists, options.match_radius, more)
     return write_export(output, candidates, table, lists, patches, options)

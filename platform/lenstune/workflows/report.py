@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from lenstune.catalogues.catalogue import CatalogueLike
-from lenstune.review.lens_lists import list_names
+from lenstune.catalogues.per_table import PerTable
+from lenstune.review.lens_lists import KnownLists, list_names, list_sources
 from lenstune.review.objects import ScoredObjects
 from lenstune.review.report.folder import Report, ReportOptions, check_output, write_report
 from lenstune.scoring.score_table import ScoresLike
@@ -23,11 +23,11 @@ def report(
     top: int = 240,
     field: float | None = None,
     seconds: float = 5,
-    known: CatalogueLike | Sequence[CatalogueLike] | None = None,
+    known: KnownLists = None,
     match_radius: float = 3,
-    id_column: str | Sequence[str] | None = None,
-    ra_column: str | Sequence[str] | None = None,
-    dec_column: str | Sequence[str] | None = None,
+    id_column: PerTable = None,
+    ra_column: PerTable = None,
+    dec_column: PerTable = None,
     redshift_column: str | None = None,
     dispersion_column: str | None = None,
     mass_column: str | None = None,
@@ -45,11 +45,11 @@ def report(
     known: tables of known lenses, their files, or "lenscat", which is the default if installed.
         They match within `match_radius` arcsec.
     id_column, ra_column, dec_column: one name or several, each for the lists that have such a
-        column. "ours.csv=NAME" or "your table 2=NAME" is for that list alone.
+        column. A dict, as in {"ours.csv": NAME, "your table 2": NAME}, gives each list its own.
     redshift_column, dispersion_column, mass_column: of the scores, if their names are unusual.
         They give the Einstein radius to expect of a source at `source_redshift`.
     """
-    lists = list(known) if isinstance(known, list | tuple) else [] if known is None else [known]
+    lists = list_sources(known)
     given = {
         "top": top,
         "field": field,

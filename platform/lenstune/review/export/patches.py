@@ -15,7 +15,9 @@ from lenstune.imaging.stretches import named_stretch
 from lenstune.review.export.candidates import Candidates
 from lenstune.review.export.patch import Patch, Seeing
 from lenstune.review.export.survey_patches import SEEINGS, SurveyPatches
-from lenstune.review.scored_images import StampPixels, SurveyPixels, find_pixels, tiles_of
+from lenstune.review.scored_images import find_pixels, tiles_of
+from lenstune.review.stamp_pixels import StampPixels
+from lenstune.review.survey_pixels import SurveyPixels
 from lenstune.stamps.grid import Grid
 from lenstune.stamps.instrument import Band, load_instrument
 from lenstune.stamps.sphere import friends_of_friends

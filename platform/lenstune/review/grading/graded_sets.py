@@ -1,17 +1,16 @@
 """A team's grades as two stamp sets in memory, for a finder to learn from."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from math import ceil
 from pathlib import Path
-from typing import Any
 
 from lenstune.errors import UserError
 from lenstune.review.grading.ballots import Rule, check_rule
 from lenstune.review.grading.graded_stamps import GradedStamps, carried_columns, negative_rows
 from lenstune.review.grading.graded_table import GradedTable
 from lenstune.review.objects import ScoredObjects
+from lenstune.review.scored_pixels import MapBatches
 from lenstune.scoring.score_table import ScoresLike
 from lenstune.stamps.grid import Grid
 from lenstune.stamps.stamp_set import StampSet
@@ -25,7 +24,7 @@ def graded_sets(
     rule: Rule,
     grid: Grid,
     workspace: Workspace,
-    map_batches: Callable[..., Iterable[Any]],
+    map_batches: MapBatches,
     store: str | Path | None = None,
     images: str | Path | None = None,
 ) -> tuple[StampSet, StampSet]:

@@ -1,11 +1,11 @@
 """The stamps of a score table's objects: to look at, as negatives, or as a labelled set."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from math import prod
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Any, Self, get_args
+from typing import Self, get_args
 
 import numpy as np
 from astropy.table import Table
@@ -14,7 +14,8 @@ from lenstune.errors import UserError, log
 from lenstune.review.grading.ballots import Rule
 from lenstune.review.grading.deck import ListedStamp
 from lenstune.review.objects import ScoredObjects, row_positions
-from lenstune.review.scored_images import ScoredPixels, check_recut, find_pixels
+from lenstune.review.scored_images import check_recut, find_pixels
+from lenstune.review.scored_pixels import MapBatches, ScoredPixels
 from lenstune.stamps.checksums import CHECKSUM
 from lenstune.stamps.classes import FINDER_CLASSES
 from lenstune.stamps.grid import Grid, split_bands
@@ -40,7 +41,7 @@ class GradedStamps:
 
     objects: ScoredObjects
     workspace: Workspace
-    map_batches: Callable[..., Iterable[Any]]
+    map_batches: MapBatches
     images: ScoredPixels
     grid: Grid
     size: int | None
@@ -50,7 +51,7 @@ class GradedStamps:
         cls,
         objects: ScoredObjects,
         workspace: Workspace,
-        map_batches: Callable[..., Iterable[Any]],
+        map_batches: MapBatches,
         source: str | Path | None,
         bands: str | Sequence[str] | None,
         size: int | None,

@@ -9,10 +9,10 @@ import numpy as np
 from astropy.table import MaskedColumn, Table
 
 from lenstune.catalogues.formats.writing import write_table
-from lenstune.review.report.gallery import Candidate, quoted
+from lenstune.review.report.gallery import Candidate
 from lenstune.review.score_text import score_text
 
-__all__ = ["CANDIDATE_FILES", "candidate_table", "write_candidate_files"]
+__all__ = ["CANDIDATE_FILES", "candidate_table", "quoted", "write_candidate_files"]
 
 ALL, NEW = "candidates", "new_candidates"
 CANDIDATE_FILES = tuple(name + suffix for name in (ALL, NEW) for suffix in (".csv", ".reg"))
@@ -53,6 +53,18 @@ def write_candidate_files(
             (folder / f"{name}.reg").write_text(text, encoding="utf-8")
     with (folder / f"{ALL}.csv").open(encoding="utf-8", newline="") as file:
         return {"csv": list(csv.reader(file)), "reg": [REGION_HEADER, *regions]}
+
+
+def quoted(text: str) -> str:
+    """DS9 has no escapes, only three kinds of quotes, so take a kind that `text` lacks.
+
+    Text that has all three gets round brackets for its braces.
+    """
+    text = "".join(character if character.isprintable() else " " for character in text)
+    for quotes in ("{}", '""', "''"):
+        if not set(quotes) & set(text):
+            return quotes[0] + text + quotes[1]
+    return quoted(text.replace("{", "(").replace("}", ")"))
 
 
 def _regions(each: Candidate) -> str:

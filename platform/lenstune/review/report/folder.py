@@ -70,7 +70,9 @@ class ReportOptions(Settings):
     # Petrillo et al. 2019, section 4.4.
     seconds: float = Field(default=5.0, ge=0.1, le=3600)
     known: tuple[str, ...] = ()
-    known_columns: dict[str, str | tuple[str, ...] | None] = Field(default_factory=dict)
+    known_columns: dict[str, str | tuple[str, ...] | dict[str, str] | None] = Field(
+        default_factory=dict
+    )
     match_radius: float = Field(default=3.0, ge=0.1, le=30)
     rings: RingOptions = RingOptions()
 

@@ -15,7 +15,7 @@ from lenstune.review.report.subtraction import subtract_galaxy
 from lenstune.review.report.wide_stamps import WideCutter, WideStamp
 from lenstune.stamps.manifest import Encoding
 
-__all__ = ["PICTURES", "Candidate", "colour_bands", "quoted", "view_titles", "write_gallery"]
+__all__ = ["PICTURES", "Candidate", "colour_bands", "view_titles", "write_gallery"]
 
 PICTURES = "stamps"
 BAR_LENGTHS = (0.2, 0.5, 1, 2, 5, 10, 20, 50)  # arcsec
@@ -102,18 +102,6 @@ def write_gallery(
         )
         for place, row, stamp in zip(places, objects.rows[places], cutter(places), strict=True)
     ]
-
-
-def quoted(text: str) -> str:
-    """DS9 has no escapes, only three kinds of quotes, so take a kind that `text` lacks.
-
-    Text that has all three gets round brackets for its braces.
-    """
-    text = "".join(character if character.isprintable() else " " for character in text)
-    for quotes in ("{}", '""', "''"):
-        if not set(quotes) & set(text):
-            return quotes[0] + text + quotes[1]
-    return quoted(text.replace("{", "(").replace("}", ")"))
 
 
 def _write_pictures(wide: WideStamp, cutter: WideCutter, folder: Path, number: int) -> Pictures:
