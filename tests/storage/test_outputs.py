@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -167,3 +168,21 @@ def test_a_kill_between_the_two_renames_does_not_lose_the_earlier_output(tmp_pat
     assert subprocess.run([sys.executable, "-c", program, tmp_path / "out"]).returncode == 9
     write(tmp_path / "other", "second")
     assert listing(tmp_path / "out") == ["card.json", "parts/first.txt"]
+
+
+def test_a_private_output_stays_private_when_it_is_made_again(tmp_path):
+    (tmp_path / "out").mkdir(mode=0o700)
+    (tmp_path / "scores.csv").touch(mode=0o600)
+    write(tmp_path / "out", "first")
+    with staged_file(tmp_path / "scores.csv") as staging:
+        staging.write_text("candidates")
+    modes = {path.name: path.stat().st_mode & 0o777 for path in tmp_path.iterdir()}
+    assert modes == {"out": 0o700, "scores.csv": 0o600}
+
+
+def test_the_current_folder_is_not_deleted_from_under_its_user(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(UserError, match="is the current folder"):
+        write(Path(), "first")
+    write(Path("out"), "first")
+    assert listing(Path.cwd()) == ["out/card.json", "out/parts/first.txt"]

@@ -2,8 +2,9 @@
 
 import json
 import shutil
+import stat
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from lenstune.errors import UserError
@@ -39,6 +40,7 @@ def staged_file(path: Path) -> Iterator[Path]:
         return
     with scratch_beside(path.resolve()) as folder:
         yield folder / NEW
+        _keep_mode(path, folder / NEW)
         (folder / NEW).replace(path.resolve())
 
 
@@ -93,6 +95,7 @@ def check_replaceable(path: Path, contents: Sequence[str]) -> None:
             f"{path} holds {min(foreign).relative_to(path)}, which this command did not write. "
             "Choose a new or empty folder."
         )
+    _refuse_fixed(path)
 
 
 @contextmanager
@@ -109,6 +112,7 @@ def staged_folder(path: Path, contents: Sequence[str]) -> Iterator[Path]:
     sweep(path.parent)
     with scratch_beside(path) as folder:
         (folder / NEW).mkdir()
+        _keep_mode(path, folder / NEW)
         yield folder / NEW
         check_replaceable(path, contents)
         if path.exists():
@@ -128,6 +132,23 @@ def discard_folder(path: Path, marker: str) -> Path:
 def _refuse_folder(path: Path) -> None:
     if path.is_dir():
         raise UserError(f"{path} is a folder. Name a file.")
+
+
+def _refuse_fixed(folder: Path) -> None:
+    """No rename can replace a mounted disk, and a shell would be left in the deleted folder."""
+    if isinstance(folder, S3Path):
+        return
+    if (mounted := folder.resolve().is_mount()) or folder.samefile("."):
+        raise UserError(
+            f"{folder.resolve()} is {'a mount point' if mounted else 'the current folder'}, which "
+            "an output cannot replace. Name a new folder inside it."
+        )
+
+
+def _keep_mode(earlier: Path, new: Path) -> None:
+    """What its owner has closed to others stays closed. Some disks have no modes to set."""
+    with suppress(OSError):
+        new.chmod(stat.S_IMODE(earlier.stat().st_mode) | stat.S_IWUSR)
 
 
 def _files(marker: Path) -> set[Path]:
