@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from socket import gethostname
 
-from lenstune.errors import UserError
+from lenstune.errors import UserError, log
 from lenstune.storage.copies import scratch, using_own_folder
 from lenstune.storage.litter import LITTER_FOLDERS
 from lenstune.storage.s3_path import SCHEME, S3Path
@@ -106,10 +106,22 @@ def visible_files(folder: Path) -> list[Path]:
         depth = len(folder.parts)
         return [f for f in folder.files() if not any(p.startswith(hidden) for p in f.parts[depth:])]
     found = []
-    for parent, folders, names in folder.walk(follow_symlinks=True):
-        folders[:] = [name for name in folders if not name.startswith(hidden)]
+    for parent, folders, names in folder.walk(on_error=_warn_unlisted, follow_symlinks=True):
+        shown = (name for name in folders if not name.startswith(hidden))
+        folders[:] = [name for name in shown if not _leads_back(parent / name, folder)]
         found += [parent / name for name in names if not name.startswith(hidden)]
     return found
+
+
+def _leads_back(link: Path, top: Path) -> bool:
+    """Whether it names a folder on the way down to it, whose files would be found over and over."""
+    passed = (up for up in link.parents if up.is_relative_to(top))
+    return link.is_symlink() and any(up.resolve().is_relative_to(link.resolve()) for up in passed)
+
+
+def _warn_unlisted(error: OSError) -> None:
+    if not isinstance(error, FileNotFoundError) and Path(error.filename).name != "lost+found":
+        log.warning("warning: the files in %s are left out: %s.", error.filename, error.strerror)
 
 
 def common_folder(files: list[Path]) -> Path:
