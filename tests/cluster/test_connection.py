@@ -8,12 +8,15 @@ import pytest
 from lenstune.cluster.local.ports import free_port
 
 DRIVER = """
-import sys
+import gc, sys
 from lenstune.cluster.batches import map_batches
 from lenstune.cluster.connection import connect
 from lenstune.errors import UserError
 
 connect()
+thresholds = map_batches(lambda: lambda _: gc.get_threshold()[0], [0], seconds=1e6, description="")
+print(gc.get_threshold()[0] < next(thresholds), flush=True)
+thresholds.close()
 
 def refuse(item):
     raise UserError("no such tile")
@@ -45,13 +48,19 @@ def killed_driver(tmp_path_factory, trace, listening_hosts):
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors, text=True
         ) as driver:
             try:
-                first_line, refusal = driver.stdout.readline(), driver.stdout.readline()
+                collects_less, first_line, refusal = (driver.stdout.readline() for _ in range(3))
                 processes = psutil.Process(driver.pid).children(recursive=True)
                 hosts = listening_hosts([driver, *processes])
             finally:
                 driver.kill()
     output = first_line + (home / "errors").read_text()
-    return SimpleNamespace(output=output, refusal=refusal, processes=processes, hosts=hosts)
+    return SimpleNamespace(
+        output=output,
+        refusal=refusal,
+        processes=processes,
+        hosts=hosts,
+        collects_less=collects_less,
+    )
 
 
 def test_a_private_ray_prints_nothing_even_when_a_worker_fails(killed_driver):
@@ -60,6 +69,10 @@ def test_a_private_ray_prints_nothing_even_when_a_worker_fails(killed_driver):
 
 def test_asking_for_a_gpu_that_no_node_has_is_an_error(killed_driver):
     assert killed_driver.refusal.startswith("No node of the Ray cluster has a core and a GPU.")
+
+
+def test_a_worker_seeks_garbage_less_often_than_the_program_that_it_works_for(killed_driver):
+    assert killed_driver.collects_less == "True\n"
 
 
 def test_a_private_ray_listens_only_on_loopback(killed_driver):

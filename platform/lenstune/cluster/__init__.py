@@ -1,5 +1,6 @@
 """The only importer of Ray and Optuna."""
 
+import gc
 import logging
 import os
 import warnings
@@ -16,6 +17,11 @@ if not os.environ.get("RAY_ADDRESS"):
     os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
 # At Ray's default of 15, any other busy program on the machine starves the trials.
 os.environ.setdefault("RAY_worker_niceness", "0")
+
+if "RAY_RAYLET_PID" in os.environ:
+    # This is a worker, which imports this package first. At Python's default, it would spend a
+    # sixth of its start searching the modules of torch for garbage.
+    gc.set_threshold(10_000)
 
 # In a notebook, importing Ray asks for ipywidgets, which nothing here uses.
 logging.getLogger("ray.widgets.util").setLevel(logging.WARNING)
