@@ -17,9 +17,12 @@ import pytest
 import requests
 
 from lenstune.cluster.local.ports import free_port
+from lenstune.cluster.local.processes import ProcessIdentity
+from lenstune.cluster.local.record import ServiceRecord
 from lenstune.errors import UserError
 from lenstune.storage.workspace import Workspace
 from lenstune.tracking.store import check_store, experiment_id, open_store
+from lenstune.workflows.cluster import cluster_status, start_cluster, stop_cluster
 
 BIN = Path(sys.executable).parent
 
@@ -120,6 +123,21 @@ def test_status_and_stop_with_no_cluster_change_nothing(newcomer):
     assert (status, output.count("stopped")) == (3, 2)
     assert newcomer.cluster("stop")[0] == 0
     assert list(newcomer.folder.iterdir()) == []
+
+
+def test_a_cluster_on_another_login_node_is_neither_dead_nor_forgotten():
+    workspace, unseen = Workspace.at(), ProcessIdentity(pid=1, created=0)
+    record = ServiceRecord(family="0123abcd", process=unseen, port=8265, host="another-login")
+    record.save(workspace, "ray")
+    assert cluster_status().services["ray"].state == "elsewhere"
+    for command in (start_cluster, stop_cluster):
+        with pytest.raises(UserError, match="was started on another-login"):
+            command()
+    assert ServiceRecord.find(workspace, "ray") == record
+
+    record.changed({"host": socket.gethostname()}).save(workspace, "ray")
+    assert cluster_status().services["ray"].state == "dead"
+    assert stop_cluster()
 
 
 def test_a_busy_port_names_the_option_to_change(newcomer):

@@ -39,6 +39,7 @@ def ui(user, address):
     options = ["--preset", "smoke", "--task", "finder", "--target", user.folder / "target"]
     output = user.run("ray", "job", "submit", *address, "jobs/tune_adda.py", "--", *options)
     assert "share above 0.5" in output
+    assert "token=" not in output
     assert "ImplicitFunc" in user.run("ray", "list", "actors", *address)
     return re.search(r"In MLflow: (http://127.0.0.1:\d+/\S+)", output)[1]
 
@@ -74,6 +75,7 @@ def test_a_browser_finds_the_search_its_trials_their_curves_and_the_plots(user, 
 
         page = browser.new_page()
         page.set_default_timeout(90_000)
+        page.goto(re.search(r"\S+#token=\w+", user.run("platform", "cluster", "status"))[0])
         page.goto(ui)
         page.locator(".ag-row").get_by_role("link", name=EXPERIMENT).first.click()
         expect(page.get_by_text("trial-000").first).to_be_visible()

@@ -102,3 +102,11 @@ def test_a_run_that_a_repeated_request_made_twice_is_kept_once(home):
 def test_a_workspace_that_sqlite_would_misread_is_refused(tmp_path):
     with pytest.raises(UserError, match="LENSTUNE_HOME"):
         open_store(Workspace(tmp_path / "what?"))
+
+
+def test_checking_the_store_never_unsets_the_variables_that_other_threads_read(monkeypatch):
+    unset, unsetenv = [], os.unsetenv
+    monkeypatch.setattr(os, "unsetenv", lambda name: unset.append(name) or unsetenv(name))
+    check_store(Workspace.at())
+    assert unset
+    assert b"PATH" not in unset

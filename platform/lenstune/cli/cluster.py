@@ -37,10 +37,12 @@ def start(
 @app.command()
 def status() -> None:
     """Show what runs. Exits with 0 if both do, 3 if neither was started, and otherwise 1."""
+    from lenstune.cluster.local.services import refuse_another_machine
     from lenstune.workflows.cluster import cluster_status
 
     print(cluster := cluster_status())
     if not cluster.running:
+        refuse_another_machine(cluster.workspace)
         first = "`platform cluster stop`, then " if "not answering" in cluster.states else ""
         print(f"\nRun {first}`platform cluster start`.")
         raise typer.Exit(3 if cluster.states <= {"stopped", "external"} else 1)

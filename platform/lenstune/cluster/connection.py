@@ -10,11 +10,12 @@ from typing import Any
 from unittest.mock import DEFAULT, patch
 from urllib.parse import urlsplit
 
-from lenstune.cluster.environment import muted_stderr, variable
+from lenstune.cluster.environment import muted_stderr
 from lenstune.cluster.local.processes import reaped
 from lenstune.cluster.local.record import started_address
 from lenstune.errors import UserError
 from lenstune.storage.workspace import Workspace, WorkspaceLike
+from lenstune.variables import variable
 
 __all__ = [
     "cluster_address",

@@ -1,27 +1,13 @@
-"""Changing this process for a moment, where Ray has no option for what is needed."""
+"""The threads of Ray's workers and the noise of its core, for which Ray has no options."""
 
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-__all__ = ["ONE_THREAD", "muted_stderr", "variable"]
+__all__ = ["ONE_THREAD", "muted_stderr"]
 
 ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
-
-
-@contextmanager
-def variable(name: str, value: str) -> Iterator[None]:
-    """Set one environment variable. Restoring them all would race with Ray's C++ threads."""
-    earlier = os.environ.get(name)
-    os.environ[name] = value
-    try:
-        yield
-    finally:
-        if earlier is None:
-            del os.environ[name]
-        else:
-            os.environ[name] = earlier
 
 
 @contextmanager

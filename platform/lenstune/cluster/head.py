@@ -16,7 +16,7 @@ from ray._private import services
 from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
 from ray.scripts.scripts import start
 
-from lenstune.cluster.environment import variable
+from lenstune.variables import variable
 
 __all__ = ["main"]
 

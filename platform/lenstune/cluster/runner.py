@@ -1,5 +1,6 @@
 """Putting a search together with Ray, or without it, and with MLflow."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import replace
@@ -9,7 +10,6 @@ from typing import TYPE_CHECKING, cast
 
 from lenstune.cluster.batches import ray_pays
 from lenstune.cluster.connection import cluster_address
-from lenstune.cluster.environment import variable
 from lenstune.cluster.feeders import with_feeders
 from lenstune.cluster.local import services
 from lenstune.cluster.mocks import cached_mocks
@@ -27,6 +27,7 @@ from lenstune.searches.summary import summarise
 from lenstune.searches.trial import TrialWork
 from lenstune.storage.workspace import Workspace, WorkspaceLike
 from lenstune.tasks.task import TaskData
+from lenstune.variables import variable
 
 if TYPE_CHECKING:
     from lenstune.tracking.searches import SearchLog
@@ -102,7 +103,10 @@ def logged(workspace: Workspace, search: SearchFolder) -> Iterator["SearchLog"]:
         try:
             runs.open()
             if ui := services.ClusterStatus.of(workspace).services["mlflow"].url:
-                log.info(f"In MLflow: {services.ui_link(workspace, runs.page(ui))}")
+                # What goes down a pipe, or through `ray job submit`, is often saved in a log.
+                page = runs.page(ui)
+                link = services.ui_link(workspace, page) if sys.stdout.isatty() else page
+                log.info(f"In MLflow: {link}")
             yield runs
         except BaseException as error:
             # A full disk fails this too, and the first error says more.

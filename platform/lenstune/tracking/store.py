@@ -7,7 +7,6 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import partial
-from unittest.mock import patch
 from urllib.parse import unquote, urlsplit
 
 from filelock import FileLock
@@ -19,6 +18,7 @@ from sqlalchemy import URL
 from lenstune.errors import UserError
 from lenstune.storage.workspace import Workspace
 from lenstune.tracking.access import external_ui, read_token, served_at
+from lenstune.variables import variable
 
 __all__ = ["check_store", "experiment_id", "open_store", "plain_failures", "tracking_uri"]
 
@@ -60,7 +60,7 @@ def check_store(workspace: Workspace) -> None:
     """Fail now, and not after the work. MLflow itself tries a dead server for four minutes."""
     try:
         client = open_store(workspace)
-        with patch.dict(os.environ, MLFLOW_HTTP_REQUEST_MAX_RETRIES="0"):
+        with variable("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0"):
             client.search_experiments(max_results=1)
     except MlflowException as error:
         if "MLFLOW_TRACKING_URI" not in os.environ:

@@ -12,8 +12,8 @@ from typing import Self
 
 import psutil
 
-from lenstune.cluster.environment import variable
 from lenstune.settings import Settings
+from lenstune.variables import variable
 
 __all__ = ["ProcessIdentity", "end_family", "launch", "reaped"]
 

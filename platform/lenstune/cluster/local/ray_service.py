@@ -10,16 +10,16 @@ from ray._common.utils import get_default_ray_temp_dir, reset_ray_address, try_t
 from ray._private.utils import read_ray_address, write_ray_address
 
 from lenstune.cluster.connection import limited_cores
-from lenstune.cluster.environment import variable
 from lenstune.cluster.gpus import only_working_gpus
 from lenstune.cluster.local.ports import LOOPBACK, free_port
 from lenstune.storage.workspace import Workspace
+from lenstune.variables import variable
 
 __all__ = ["advertise", "head_command", "head_environment", "runs_a_job", "withdraw"]
 
 
 def head_command(workspace: Workspace, family: str, port: int, dashboard_port: int) -> list[str]:
-    """It makes a private folder for Ray's logs. Those of jobs hold MLflow's link and token."""
+    """It makes a private folder for Ray's logs. Those of jobs hold all that they print."""
     # Ray opens the folder that it is given to everyone, so the one above it is closed.
     closed = Path(f"{get_default_ray_temp_dir()}-{family}")
     closed.mkdir(mode=0o700, parents=True)

@@ -1,6 +1,7 @@
 """What `platform cluster start` notes in the workspace about the services that it began."""
 
 from pathlib import Path
+from socket import gethostname
 from typing import ClassVar, Literal, Self
 
 from lenstune.cluster.local.ports import LOOPBACK
@@ -22,6 +23,14 @@ class ServiceRecord(Card):
     process: ProcessIdentity
     port: int
     ray_address: str | None = None
+    host: str | None = None
+
+    def is_elsewhere(self) -> bool:
+        """Login nodes share a workspace, and none can see another's processes.
+
+        A laptop's name can change with its network, so a process that is found here is ours.
+        """
+        return self.host not in (None, gethostname()) and self.process.find() is None
 
     @property
     def url(self) -> str:

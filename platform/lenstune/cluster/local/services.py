@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from secrets import token_hex
+from socket import gethostname
 from time import monotonic, sleep
 from typing import Literal, Self
 
@@ -20,7 +21,7 @@ from lenstune.errors import UserError
 from lenstune.storage.workspace import Workspace
 from lenstune.tracking.access import HEALTH_PATH, external_ui, with_token
 
-__all__ = ["ClusterStatus", "ServiceStatus", "start", "stop", "ui_link"]
+__all__ = ["ClusterStatus", "ServiceStatus", "refuse_another_machine", "start", "stop", "ui_link"]
 
 _TITLES: dict[ServiceName, str] = {"ray": "Ray dashboard", "mlflow": "MLflow UI"}
 
@@ -30,7 +31,7 @@ _START_SECONDS = 180
 
 @dataclass(frozen=True)
 class ServiceStatus:
-    state: Literal["running", "external", "not answering", "dead", "stopped"]
+    state: Literal["running", "external", "not answering", "dead", "stopped", "elsewhere"]
     url: str | None
     log: Path
 
@@ -77,6 +78,7 @@ def start(workspace: Workspace, ray_port: int, mlflow_port: int) -> bool:
     """
     workspace.cluster.mkdir(parents=True, exist_ok=True)
     with _lock(workspace), ExitStack() as undo:
+        refuse_another_machine(workspace)
         missing = _clear_missing(workspace)
         ports = {"ray": ray_port, "mlflow": mlflow_port}
         if len({ports[name] for name in missing}) < len(missing):
@@ -102,8 +104,20 @@ def stop(workspace: Workspace) -> bool:
     if not workspace.cluster.is_dir():
         return False
     with _lock(workspace):
+        refuse_another_machine(workspace)
         ended = [_end(workspace, name) for name in _TITLES]
     return any(ended)
+
+
+def refuse_another_machine(workspace: Workspace) -> None:
+    """Its services would be taken for dead and forgotten, and would run on with no way to stop."""
+    for name in _TITLES:
+        if (record := ServiceRecord.find(workspace, name)) and record.is_elsewhere():
+            raise UserError(
+                f"This workspace's cluster was started on {record.host}. Use it there, or end it "
+                "there with `platform cluster stop`. If that machine has gone, delete the .json "
+                f"files in {workspace.cluster}."
+            )
 
 
 def ui_link(workspace: Workspace, page: str, private: bool = False) -> str:
@@ -119,7 +133,7 @@ def _status(workspace: Workspace, name: ServiceName) -> ServiceStatus:
         url = external_ui() if name == "mlflow" else None
         return ServiceStatus("external" if url else "stopped", url, log)
     if record.process.find() is None:
-        return ServiceStatus("dead", None, log)
+        return ServiceStatus("elsewhere" if record.is_elsewhere() else "dead", None, log)
     healthy = answers(record.port, _HEALTH_PATHS[name])
     return ServiceStatus("running" if healthy else "not answering", record.url, log)
 
@@ -154,7 +168,9 @@ def _launch(workspace: Workspace, name: ServiceName, port: int) -> ServiceRecord
         environment = {**os.environ, "LENSTUNE_HOME": str(workspace.root)}
         environment["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
     process = launch(command, environment, _log(workspace, name), family)
-    return ServiceRecord(family=family, process=process, port=port, ray_address=address)
+    return ServiceRecord(
+        family=family, process=process, port=port, ray_address=address, host=gethostname()
+    )
 
 
 def _wait_until_ready(name: ServiceName, record: ServiceRecord, log: Path) -> None:
