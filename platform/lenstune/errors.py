@@ -44,12 +44,13 @@ _on_command_line = False
 
 
 class UserError(Exception):
-    """Names the file, the cause and the cure. Commands print it with no traceback.
+    """A fault that you can mend, in the input, the settings or a file.
 
-    Write its message for the command line. Elsewhere it is shown `in_python`.
+    Its message names the file, the cause and the cure. Commands print it with no traceback.
     """
 
     def __str__(self) -> str:
+        # Messages are written for the command line.
         return spelled(super().__str__())
 
 
