@@ -122,7 +122,7 @@ def test_skipping_equal_orientations_gives_the_mean_over_all_eight(model):
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 def test_a_gpu_predicts_as_a_cpu_does(model):
     on_cpu = Model(model.card, deepcopy(model.network).cpu())
-    np.testing.assert_allclose(model.predict(PIXELS), on_cpu.predict(PIXELS), atol=5e-3)
+    np.testing.assert_allclose(model.predict(PIXELS), on_cpu.predict(PIXELS), atol=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from lenstune.imaging.uploads import upload_like
+
 __all__ = ["pixel_centres", "warp_batch"]
 
 _SAMPLES_PER_PIXEL = 256
@@ -27,7 +29,7 @@ def warp_batch(flux: Tensor, maps: np.ndarray) -> tuple[Tensor, Tensor]:
     """
     size, axis = flux.shape[-1], pixel_centres(flux)
     # `affine_grid` is slower on a CPU, and under mixed precision is good to only half a pixel.
-    by_x, by_y, shift = axis.new_tensor(maps * [1, 1, 2 / size])[..., None, None].unbind(2)
+    by_x, by_y, shift = upload_like(maps * [1, 1, 2 / size], axis)[..., None, None].unbind(2)
     grid = by_x * axis + (by_y * axis[:, None] + shift)
     warped = functional.grid_sample(flux, grid.movedim(1, -1), "bicubic", align_corners=False)
     table = _kept_variance(size, flux.device)

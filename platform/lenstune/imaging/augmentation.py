@@ -1,6 +1,7 @@
 """Random changes to whole batches, made on the training device."""
 
 import math
+from functools import cache
 
 import numpy as np
 import torch
@@ -12,6 +13,7 @@ from lenstune.imaging import retouching
 from lenstune.imaging.affine import warp_batch
 from lenstune.imaging.preprocessing import Preprocessing
 from lenstune.imaging.sky import sky_and_noise
+from lenstune.imaging.uploads import upload, upload_like
 from lenstune.lensing.noise import standard_normals
 from lenstune.settings import Settings
 
@@ -100,7 +102,7 @@ class Augmentation(Settings):
         flux = pixels - sky
         if self.psf:
             flux = self._widen_psf(flux, noise, rng)
-        variance = flux.new_tensor(rng.uniform(0, self.noise, (count, 1, 1, 1)) ** 2)
+        variance = upload_like(rng.uniform(0, self.noise, (count, 1, 1, 1)) ** 2, flux)
         if warps:
             flux, kept = warp_batch(flux, _ORIENTATIONS[orientations] @ self._draw_maps(count, rng))
             # Interpolation smooths the noise, and beyond the edge there is none. Put back what was
@@ -128,7 +130,7 @@ class Augmentation(Settings):
         angle = rng.uniform(0, math.pi, count)
         cos, sin = np.cos(angle), np.sin(angle)
         axes = np.array([major * cos, major * sin, -minor * sin, minor * cos])
-        major_x, major_y, minor_x, minor_y = flux.new_tensor(axes[..., None, None, None])
+        major_x, major_y, minor_x, minor_y = upload_like(axes[..., None, None, None], flux)
 
         # A margin of sky keeps light at one edge from wrapping round to the other.
         padded = next_fast_len(size + math.ceil(4 * self.psf) + 2, real=True)
@@ -145,7 +147,7 @@ class Augmentation(Settings):
 
     def _retouch(self, images: Tensor, rng: np.random.Generator) -> Tensor:
         def uniform() -> Tensor:
-            return images.new_tensor(rng.random((len(images), 1, 1, 1)))
+            return upload_like(rng.random((len(images), 1, 1, 1)), images)
 
         if self.autocontrast:
             images = retouching.autocontrast(images, uniform() < self.autocontrast)
@@ -169,11 +171,16 @@ def orient(pixels: Tensor, orientation: int) -> Tensor:
 
 
 def _orient_each(pixels: Tensor, orientations: np.ndarray) -> Tensor:
-    size = pixels.shape[-1]
-    places = torch.arange(size * size, device=pixels.device).view(size, size)
-    sources = torch.stack([orient(places, k) for k in range(8)]).view(8, 1, -1)
-    chosen = sources.index_select(0, torch.from_numpy(orientations).to(pixels.device))
+    sources = _sources(pixels.shape[-1], pixels.device)
+    chosen = sources.index_select(0, upload(orientations, pixels.device))
     return pixels.flatten(2).gather(2, chosen.expand(-1, pixels.shape[1], -1)).view(pixels.shape)
+
+
+@cache
+def _sources(size: int, device: torch.device) -> Tensor:
+    """The pixel that each of a stamp's comes from, in each orientation."""
+    places = torch.arange(size * size, device=device).view(size, size)
+    return torch.stack([orient(places, k) for k in range(8)]).view(8, 1, -1)
 
 
 def _white_noise(shape: tuple[int, ...], device: torch.device, rng: np.random.Generator) -> Tensor:

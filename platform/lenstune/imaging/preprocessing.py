@@ -11,6 +11,7 @@ from torch.nn import functional
 from lenstune.errors import UserError
 from lenstune.imaging.composite import HUMVI_Q, HUMVI_SCALES, has_colour
 from lenstune.imaging.sky import levelled, sky_and_noise
+from lenstune.imaging.uploads import upload_like
 from lenstune.settings import Settings
 
 __all__ = ["Preprocessing", "asinh", "smoothed"]
@@ -126,7 +127,7 @@ def asinh(values: Tensor) -> Tensor:
 
 def _humvi(softened: Tensor) -> Tensor:
     """`composite.humvi` of a batch of α Q times the flux, with its bands from blue to red."""
-    scaled = softened * softened.new_tensor(HUMVI_SCALES[::-1].tolist())[:, None, None]
+    scaled = softened * upload_like(HUMVI_SCALES[::-1].copy(), softened)[:, None, None]
     blue, green, red = scaled.split(1, dim=1)
     intensity = (blue + green + red).abs()
     gain = torch.where(intensity < 0.05, 1 - intensity.square() / 6, asinh(intensity) / intensity)

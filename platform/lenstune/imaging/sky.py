@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from lenstune.imaging.uploads import upload
+
 __all__ = ["levelled", "sky_and_noise"]
 
 
@@ -19,7 +21,7 @@ def sky_and_noise(pixels: Tensor) -> tuple[Tensor, Tensor]:
     if planes.is_cpu:
         values = _sorted(torch.from_numpy(planes.numpy().take(frame, axis=-1)))
     else:
-        values = _sorted(planes[..., torch.from_numpy(frame)])
+        values = _sorted(planes.index_select(-1, upload(frame, planes.device)))
     median, low = values[..., len(frame) // 2], values[..., round(0.1587 * len(frame))]
     return median[..., None, None], (median - low)[..., None, None]
 

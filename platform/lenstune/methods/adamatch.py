@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from lenstune.imaging.uploads import upload_like
 from lenstune.methods.method import (
     LabelledBatch,
     Losses,
@@ -63,7 +64,7 @@ class AdaMatch(SingleOptimiserMethod):
         if self.shares.match:
             aligned = target * expected / found
         else:
-            aligned = target * (found.new_tensor(self.shares.target) / found).clamp(max=1)
+            aligned = target * (upload_like(self.shares.target, found) / found).clamp(max=1)
         return aligned / aligned.sum(1, keepdim=True)
 
     def _logits(self, source: Views, target: Views) -> list[Tensor]:

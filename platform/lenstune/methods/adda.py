@@ -1,6 +1,7 @@
 """Adversarial discriminative domain adaptation (Tzeng et al. 2017)."""
 
 from copy import deepcopy
+from functools import partial
 
 import torch
 from torch import nn
@@ -51,15 +52,10 @@ class Adda(Method):
             nn.ReLU(),
             nn.Linear(HIDDEN, 1),
         ).to(network.classifier.weight.device)
-        decay = settings.weight_decay
-        self.encoder_optimiser = Adam(
-            network.encoder.parameters(), settings.learning_rate, BETAS, weight_decay=decay
-        )
-        self.discriminator_optimiser = Adam(
-            self.discriminator.parameters(),
-            settings.discriminator_learning_rate,
-            BETAS,
-            weight_decay=decay,
+        adam = partial(Adam, betas=BETAS, weight_decay=settings.weight_decay, fused=True)
+        self.encoder_optimiser = adam(network.encoder.parameters(), settings.learning_rate)
+        self.discriminator_optimiser = adam(
+            self.discriminator.parameters(), settings.discriminator_learning_rate
         )
 
     def step(self, source: LabelledBatch, target: Views, progress: float) -> Losses:

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from math import isclose
 from typing import Any, ClassVar, Literal
 
+import numpy as np
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator
 from torch import Tensor, nn
 from torch.func import functional_call
 from torch.optim import Optimizer
 
+from lenstune.imaging.uploads import upload_like
 from lenstune.networks.network import Network
 from lenstune.settings import Settings
 
@@ -92,7 +94,7 @@ class Shares:
 
     def on_target(self, logits: Tensor) -> Tensor:
         """Logits moved from the training shares to the target's, by Bayes' rule."""
-        return logits + (logits.new_tensor(self.target) / logits.new_tensor(self.training)).log()
+        return logits + upload_like(np.divide(self.target, self.training), logits).log()
 
 
 class Method(ABC):

@@ -37,9 +37,9 @@ class Refiner(SingleOptimiserMethod):
         self.refiner = _Retouching(bands).to(device)
         self.average = deepcopy(self.refiner).requires_grad_(False)
         self.discriminator = _PatchDiscriminator(bands).to(device)
-        self.refiner_optimiser = Adam(self.refiner.parameters(), REFINER_RATE, BETAS)
+        self.refiner_optimiser = Adam(self.refiner.parameters(), REFINER_RATE, BETAS, fused=True)
         self.discriminator_optimiser = Adam(
-            self.discriminator.parameters(), settings.discriminator_learning_rate, BETAS
+            self.discriminator.parameters(), settings.discriminator_learning_rate, BETAS, fused=True
         )
 
     def step(self, source: LabelledBatch, target: Views, progress: float) -> Losses:

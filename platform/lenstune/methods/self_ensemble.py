@@ -5,6 +5,7 @@ from copy import deepcopy
 import torch
 from torch.nn.functional import cross_entropy
 
+from lenstune.imaging.uploads import upload_like
 from lenstune.methods.method import (
     LabelledBatch,
     Losses,
@@ -56,7 +57,7 @@ class SelfEnsemble(SingleOptimiserMethod):
 
         mask = (taught.amax(1) > settings.confidence_threshold).float()
         consistency = (mask * (answers - taught).square().mean(1)).mean()
-        found, wanted = answers.mean(0).clamp(1e-6, 1 - 1e-6), answers.new_tensor(shares.target)
+        found, wanted = answers.mean(0).clamp(1e-6, 1 - 1e-6), upload_like(shares.target, answers)
         balance = -(wanted * found.log() + (1 - wanted) * (1 - found).log()).mean()
         unlabelled = consistency + settings.balance_weight * mask.mean() * balance
         loss = source_loss + settings.target_loss * settings.consistency_weight * unlabelled

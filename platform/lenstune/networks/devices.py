@@ -1,15 +1,20 @@
 """The device that networks compute on: a GPU on which torch's kernels run, or else the CPU."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
+from threading import RLock
 
 import torch
 
 from lenstune.errors import log
 
-__all__ = ["default_device", "device_name", "gpu_fault"]
+__all__ = ["default_device", "device_name", "exact_float32", "gpu_fault"]
 
 # CUDA's words for a card that works, and that another program has for now.
 _IN_USE = ("out of memory", "busy or unavailable")
+# torch's precision is one setting for all threads.
+_PRECISION = RLock()
 
 
 @cache
@@ -44,6 +49,22 @@ def gpu_fault(index: int) -> str | None:
                 "torch that suits the card and its driver, or a newer driver."
             )
     return None
+
+
+@contextmanager
+def exact_float32(device: torch.device) -> Iterator[None]:
+    """By default a GPU rounds a convolution's inputs to 10 bits, which moves scores by 0.002."""
+    if device.type != "cuda":
+        yield
+        return
+    convolutions, products = torch.backends.cudnn.conv, torch.backends.cuda.matmul  # type: ignore[attr-defined]
+    with _PRECISION:
+        before = convolutions.fp32_precision, products.fp32_precision
+        convolutions.fp32_precision = products.fp32_precision = "ieee"
+        try:
+            yield
+        finally:
+            convolutions.fp32_precision, products.fp32_precision = before
 
 
 def device_name(device: torch.device) -> str:

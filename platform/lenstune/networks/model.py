@@ -14,7 +14,7 @@ from lenstune.errors import UserError
 from lenstune.imaging.augmentation import orient
 from lenstune.imaging.preprocessing import Preprocessing
 from lenstune.networks.architectures import Architecture, Builder, builder
-from lenstune.networks.devices import default_device
+from lenstune.networks.devices import default_device, exact_float32
 from lenstune.networks.network import Network
 from lenstune.settings import Card
 from lenstune.stamps.grid import Grid
@@ -120,10 +120,11 @@ class Model:
         for start in range(0, len(pixels), batch):
             rows = slice(start, start + batch)
             flux = torch.from_numpy(np.array(pixels[rows], dtype=np.float32))
-            images = self.card.preprocessing(flux.to(self.device))
-            encoded = torch.stack([network.encoder(orient(images, k)) for k in distinct])
-            # In single precision the best candidates would all tie at 1.
-            logits = network.classifier(encoded).cpu().double()
+            with exact_float32(self.device):
+                images = self.card.preprocessing(flux.to(self.device))
+                encoded = torch.stack([network.encoder(orient(images, k)) for k in distinct])
+                # In single precision the best candidates would all tie at 1.
+                logits = network.classifier(encoded).cpu().double()
             probabilities[rows] = logits.softmax(dim=-1).mean(dim=0).numpy()
             features[rows] = encoded.float().mean(dim=0).cpu().numpy()
         return Outputs(probabilities, features)

@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 
 from lenstune.imaging.augmentation import Augmentation
+from lenstune.imaging.uploads import upload
 from lenstune.methods.method import LabelledBatch, Losses, Method, Views
 from lenstune.networks.model import Model, ModelCard
 from lenstune.networks.resnet import start_from_imagenet
@@ -43,10 +44,14 @@ class Checkpoint:
 
 @dataclass(frozen=True)
 class DrawnBatch:
-    """A step's labelled stamps, torch's seed, and the generator for the rest of the step."""
+    """A step's stamps, torch's seed, and the generator for the rest of the step.
+
+    There are no `target` stamps unless the method adapts.
+    """
 
     step: int
     batch: Labelled
+    target: np.ndarray
     seed: int
     rng: np.random.Generator
 
@@ -92,7 +97,7 @@ def train(
         method.load_state_dict(state)
 
     stops = np.unique(np.ceil(np.linspace(0, settings.steps, settings.evaluations + 1)).astype(int))
-    steps, step = range(done, settings.steps), partial(take_step, problem, settings, model, method)
+    steps, step = range(done, settings.steps), partial(take_step, settings, model, method)
     with closing(feed(steps) if feed else (draw(problem, settings, n) for n in steps)) as batches:
         for stop in stops[stops > done].tolist():
             with own_generators():
@@ -110,22 +115,24 @@ def draw(problem: Problem, settings: TrainingSettings, step: int) -> DrawnBatch:
     rng, progress = np.random.default_rng([settings.seed, step]), step / settings.steps
     seed = int(rng.integers(2**62))
     strength = settings.curriculum ** max(0.0, 1 - progress / settings.curriculum_end)
-    like_target = method_class(settings.method).compares_domains
-    batch = problem.batch(settings.batch_size, rng, strength, like_target)
-    return DrawnBatch(step, batch, seed, rng)
+    method, size = method_class(settings.method), settings.batch_size
+    batch = problem.batch(size, rng, strength, method.compares_domains)
+    target = (
+        problem.target_batch(size * method.target_ratio, rng) if method.adapts else batch.pixels[:0]
+    )
+    return DrawnBatch(step, batch, target, seed, rng)
 
 
 def take_step(
-    problem: Problem, settings: TrainingSettings, model: Model, method: Method, drawn: DrawnBatch
+    settings: TrainingSettings, model: Model, method: Method, drawn: DrawnBatch
 ) -> Losses:
+    """On a GPU it only queues work, and never waits for it."""
     batch, rng, device = drawn.batch, drawn.rng, model.device
     strong = settings.strong.on_top_of(settings.augment)
     torch.manual_seed(drawn.seed)
 
-    def images(pixels: Callable[[], np.ndarray], weak: Augmentation) -> Views:
-        loaded = cache(
-            lambda: model.card.preprocessing.binned(torch.from_numpy(pixels()).to(device))
-        )
+    def images(pixels: np.ndarray, weak: Augmentation) -> Views:
+        loaded = cache(lambda: model.card.preprocessing.binned(upload(pixels, device)))
 
         def view(augment: Augmentation) -> Tensor:
             with torch.autocast(device.type, enabled=False):
@@ -135,24 +142,26 @@ def take_step(
 
     # Zoom or noise in the target's weak view would adapt the model to stamps that it never scores.
     flipped = Augmentation(**settings.augment.model_dump(include={"flips", "quarter_turns"}))
-    target = images(
-        lambda: problem.target_batch(settings.batch_size * method.target_ratio, rng), flipped
-    )
+    target = images(drawn.target, flipped)
     weak = flipped if method.compares_domains else settings.augment
-    labels = torch.from_numpy(batch.labels).to(device)
-    source = LabelledBatch(images(lambda: batch.pixels, weak), labels)
+    source = LabelledBatch(images(batch.pixels, weak), upload(batch.labels, device))
     # The cache of cast weights would go stale where a method updates twice in one step.
     with torch.autocast(device.type, torch.bfloat16, _mixed(settings, device), cache_enabled=False):
         return method.step(source, target, drawn.step / settings.steps)
 
 
 def _mean_losses(steps: Iterable[Losses], done: int) -> Figures:
-    values = defaultdict(list)
+    """To read a loss is to wait for the GPU, so there they are all read after the last step."""
+    kept: list[tuple[int, str, Tensor]] = []
     for step, losses in enumerate(steps, start=done + 1):
-        for name, loss in losses.items():
-            if not np.isfinite(value := loss.item()):
-                raise DivergedError(f"training diverged: {name} is {value} at step {step}")
-            values[name].append(value)
+        kept += [(step, name, loss.detach()) for name, loss in losses.items()]
+        if any(loss.is_cpu and not loss.isfinite() for loss in losses.values()):
+            break
+    values = defaultdict(list)
+    for step, name, loss in kept:
+        if not np.isfinite(value := loss.item()):
+            raise DivergedError(f"training diverged: {name} is {value} at step {step}")
+        values[name].append(value)
     return {name: fmean(each) for name, each in values.items()}
 
 
