@@ -13,13 +13,15 @@ from lenstune.metrics import curves
 from lenstune.searches import fine_tuning
 from lenstune.searches.cross_validation import _recall, cross_validated
 from lenstune.searches.fine_tuning import planned_fine_tuning
-from lenstune.searches.planned import open_inputs
+from lenstune.searches.planned import open_inputs, open_start
 from lenstune.storage.workspace import Workspace
+from lenstune.tasks.finder import known_lenses
 from lenstune.tracking.store import open_store
 
 START = {"steps": 150, "width": 8, "evaluations": 1, "mocks.contrast": [0.3, 0.6]}
 START |= {"optimiser": "muon", "learning_rate": 8e-3}
 TUNING = {"steps": 60, "learning_rate": 4e-3, "real_share": 0.5, "data.count": 120}
+UNMOVED = {"steps": 1, "learning_rate": 1e-12, "cross_fit": False}
 
 
 @pytest.fixture(autouse=True)
@@ -88,6 +90,27 @@ def test_each_real_lens_trains_the_finder_and_is_scored_by_a_fold_that_never_saw
     finder, (ra, dec) = tuned.ensemble(), sets["lenses"].positions.T
     assert {*zip(ra, dec, strict=True)} <= {*finder.card.training_positions}
     assert set(finder.fold_for(ra, dec)) == {0, 1}
+
+
+def test_a_search_that_starts_from_a_fine_tuning_gets_the_fine_tuned_finder(tuned, home):
+    going_on = open_start(tuned.name, tuned.workspace)
+    assert going_on.fingerprint() == lt.Ensemble.load(home / "tuned").fingerprint()
+
+
+def test_of_too_many_non_lenses_those_that_judge_come_from_all_over_the_set(start, monkeypatch):
+    monkeypatch.setattr(known_lenses, "_MOST_JUDGED", 15)
+    negatives = galaxies(120, 2)
+    inputs = open_inputs(negatives=negatives)
+    judged = prepared(planned_fine_tuning(start, galaxies(12, 1), inputs, "smoke", {})).left_out(0)
+    rows = np.flatnonzero(np.isin(negatives.positions[:, 0], judged.positions[:, 0]))
+    assert len(rows) == 15
+    assert set(rows // 40) == {0, 1, 2}
+
+
+def test_a_tie_is_not_remarked_on_where_there_was_no_choice(start, sets):
+    search = lt.finetune(start, preset="smoke", settings=UNMOVED, **sets)
+    assert search.trials["objective"].nunique() == 1
+    assert not [remark for remark in search.remarks if " tie " in remark]
 
 
 def test_its_runs_and_figures_are_in_mlflow(tuned):

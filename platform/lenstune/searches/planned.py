@@ -151,11 +151,14 @@ def open_inputs(
 
 
 def open_start(start: Ensemble | str | Path, workspace: Workspace) -> Ensemble:
-    """An ensemble; or a search's source models, or with none of those what it returned."""
+    """An ensemble; or a search's source models, or with none of those what it returned.
+
+    A fine-tuning gives its result, as its source models are the finder before the real lenses.
+    """
     if isinstance(start, Ensemble) or locate(start).is_dir() or start in built_in_names():
         return Ensemble.load(start)
     search = SearchFolder.finished(workspace, str(start))
-    if sources := search.sources():
+    if (sources := search.sources()) and not search.card.plan.fine_tunes:
         return assemble([search], members=[trial.name for trial in sources])
     return Ensemble.load(search.result_folder)
 

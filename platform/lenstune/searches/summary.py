@@ -134,7 +134,10 @@ def _before_and_after(search: SearchFolder) -> dict[str, Trial]:
 
 def remarks_on_the_models(search: SearchFolder) -> Iterator[str]:
     (best, *others), objectives = search.choosable(), search.objectives()
-    top = objectives[best.name]
+    top, plan = objectives[best.name], search.card.plan
+    if plan.fine_tunes and plan.trials <= len(plan.sources):
+        # Each member has its one trial, so the objective chose nothing.
+        others = []
     if (twin := search.twin()) and not twin.matches:
         yield f"{twin.verdict()} So a label-free score chose the model, and there is no estimate."
     if cause := best.barred_because:

@@ -23,7 +23,7 @@ __all__ = ["MANY_LENSES", "FineTuningData", "all_for_training"]
 
 # With fewer, a validation split would be too small to choose settings by, and too dear.
 MANY_LENSES = 500
-# Of each class, for cross-validation. A few galaxies are each given several arcs.
+# Of each set, for cross-validation. A few galaxies are each given several arcs.
 _MOST_JUDGED, _LEAST_INJECTED = 2500, 500
 
 
@@ -70,7 +70,9 @@ class FineTuningData(FinderData):
                 # Its validation split chose the settings.
                 judged[:] = False
             judged |= trains & data.withheld.applied_to(stamps).left_out
-            judged[np.flatnonzero(judged)[_MOST_JUDGED:]] = False
+            # Not the first rows, as a set may be in order of brightness or of score.
+            shuffled = np.random.default_rng(0).permutation(np.flatnonzero(judged))
+            judged[shuffled[_MOST_JUDGED:]] = False
             return replace(all_for_training(stamps), left_out=~judged)
 
         sets = [unseen(stamps) for stamps in (self.lenses, *self.non_lenses)]
