@@ -64,6 +64,7 @@ def test_unfit_stamps_are_refused_before_any_work(stamps, workspace, space, role
         ("adda", {"task": "findr"}, "Did you mean finder?"),
         ("adda", {"trials": 0}, "greater than 0"),
         ("adda", {"experiment": ".."}, "cannot name an experiment"),
+        ("adda", {"experiment": "レンズ" * 10}, "too long"),
         ("adda", {"experiment": 7}, "name as text"),
     ],
 )
@@ -160,6 +161,7 @@ def test_other_source_labels_make_another_search_and_other_target_labels_do_not(
         ({"networks": ["d3"]}, "no network d3"),
         ({"networks": ["absent:Net"]}, "no module absent"),
         ({"methods": ["finder"]}, "finder and source-only differ in sources"),
+        ({"methods": "adda,mine/adda.yaml"}, "adda and mine/adda.yaml would both be the row adda"),
         ({"settings": {"trials": 1}}, "at least 2 trials"),
         ({"settings": {"network": "d2"}}, "`networks`"),
     ],

@@ -26,7 +26,8 @@ __all__ = ["PREDICTIONS", "SearchFolder"]
 
 CARD, OUTCOME, TRIAL = "search.json", "outcome.json", "trial.json"
 PREDICTIONS = "target.npy"
-MAX_NAME_LENGTH = 80
+# File systems allow 255, and a letter outside ASCII takes 6 to 12 of them.
+MAX_FOLDER_LENGTH = 240
 MAX_DIFFERENCES = 12
 
 
@@ -43,11 +44,10 @@ class SearchFolder:
         if not isinstance(name, str):
             raise UserError(f"Give the experiment's name as text, not {name!r:.40}.")
         folder = quote(name, safe=" ")
-        if not name.strip() or name.startswith(".") or len(folder) > 3 * MAX_NAME_LENGTH:
-            raise UserError(
-                f"{name!r} cannot name an experiment. Use 1 to {MAX_NAME_LENGTH} characters that "
-                "do not start with a dot."
-            )
+        if not name.strip() or name.startswith("."):
+            raise UserError(f"{name!r} cannot name an experiment. Start it with a letter or digit.")
+        if len(folder) > MAX_FOLDER_LENGTH:
+            raise UserError(f"{name!r} cannot name an experiment, as it is too long. Shorten it.")
         return cls(parent / folder)
 
     @classmethod

@@ -67,8 +67,7 @@ def compare_uda(
     budget = {"trials": budget_of(preset).trials, "batch_size": _BATCH[preset], "cross_fit": False}
     changes = budget | changes | ({} if trials is None else {"trials": trials})
     inputs = open_inputs(hosts, negatives, source, target, instrument, bands)
-    named = [BASELINE if name == "supervised" else name for name in _names(methods) or METHODS]
-    spaces = {slug(Path(space).stem): space for space in [BASELINE, *named]}
+    spaces = _spaces_by_row(_names(methods) or METHODS)
     planned = {
         network: {
             name: PlannedSearch.of(space, preset, task, changes | {"network": network}, inputs)
@@ -109,6 +108,17 @@ def compare_uda(
         repeats.test(stages)
         runs.log_predictions()
     return experiment
+
+
+def _spaces_by_row(methods: Sequence[str]) -> dict[str, str]:
+    """The baseline comes first. A space of the user's with its name takes its place."""
+    given: dict[str, str] = {}
+    for space in (BASELINE if name == "supervised" else name for name in methods):
+        if (other := given.setdefault(row := slug(Path(space).stem), space)) != space:
+            raise UserError(
+                f"--methods: {other} and {space} would both be the row {row}. Rename a file."
+            )
+    return {BASELINE: BASELINE} | given
 
 
 def _names(given: str | Sequence[str]) -> list[str]:
