@@ -4,30 +4,27 @@ Needs LENSTUNE_REAL_DATA. `kind` is lens, red-galaxy or bright-galaxy, and `spli
 """
 
 import os
+import sys
 from pathlib import Path
-
-import numpy as np
-from astropy.table import Table
-from PIL import Image
 
 import lenstune as lt
 from lenstune.storage.workspace import Workspace
 
+sys.path.append(str(Path(__file__).parents[1] / "tools"))
+from legacy_hosts import SCALE, import_pictures
+
+__all__ = ["KINDS", "SCALE", "like", "pictures"]
+
 KINDS = ("lens", "red-galaxy", "bright-galaxy")
-SCALE, STRETCH = 0.262, "legacy-viewer"
 
 
 def pictures(split, kind):
     folder = Workspace.at().root / "legacy-pictures" / f"{split}-{kind}"
     if folder.is_dir():
         return lt.StampSet.open(folder)
-    source = Path(os.environ["LENSTUNE_REAL_DATA"]) / "legacy-pictures"
-    rows = Table.read(source / f"{split}.csv")
-    rows = rows[rows["kind"] == kind]["file", "ra", "dec", "north"]
-    rows.rename_column("file", "id")
-    pixels = np.array([Image.open(source / "images" / name) for name in rows["id"]])
+    listing = Path(os.environ["LENSTUNE_REAL_DATA"]) / "legacy-pictures" / f"{split}.csv"
     folder.parent.mkdir(parents=True, exist_ok=True)
-    return lt.import_stamps(pixels, folder, table=rows, stretch=STRETCH, pixel_scale=SCALE)
+    return import_pictures(listing, kind, folder)
 
 
 def like(stamps, pixels, rows=slice(None), **more):

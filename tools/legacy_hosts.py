@@ -1,4 +1,4 @@
-"""The Legacy Surveys' training pictures as stamp sets. Nothing here reads the test list."""
+"""The Legacy Surveys' pictures as stamp sets. The builders read only the training list."""
 
 from pathlib import Path
 
@@ -22,17 +22,20 @@ CREDIT = (
 
 
 def pictures(data: Path, kind: str, folder: Path) -> StampSet:
-    """Of the `kind` lens, red-galaxy or bright-galaxy, as linear flux."""
-    source = data / "legacy-pictures"
-    rows = Table.read(source / "train.csv")
-    rows = rows[rows["kind"] == kind]["file", "ra", "dec", "morphology"]
+    """The training pictures of one `kind`, with the surveys' usual seeing."""
+    seeing = {f"seeing_{band}": each for band, each in SEEING.items()}
+    return import_pictures(data / "legacy-pictures" / "train.csv", kind, folder / kind, **seeing)
+
+
+def import_pictures(listing: Path, kind: str, output: Path, **columns: float) -> StampSet:
+    """The listed pictures of the `kind` lens, red-galaxy or bright-galaxy, as linear flux."""
+    rows = Table.read(listing)
+    rows = rows[rows["kind"] == kind]["file", "ra", "dec", "north", "morphology"]
     rows.rename_column("file", "id")
-    for band, seeing in SEEING.items():
-        rows[f"seeing_{band}"] = seeing
-    pixels = np.array([Image.open(source / "images" / name) for name in rows["id"]])
-    return import_stamps(
-        pixels, folder / kind, table=rows, stretch="legacy-viewer", pixel_scale=SCALE
-    )
+    for name, value in columns.items():
+        rows[name] = value
+    pixels = np.array([Image.open(listing.parent / "images" / name) for name in rows["id"]])
+    return import_stamps(pixels, output, table=rows, stretch="legacy-viewer", pixel_scale=SCALE)
 
 
 def further(
