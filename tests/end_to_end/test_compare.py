@@ -3,6 +3,7 @@
 import re
 import shutil
 from pathlib import Path
+from textwrap import dedent
 
 import numpy as np
 import pandas as pd
@@ -55,11 +56,10 @@ def compare_uda(request, way, user):
 
 @pytest.fixture(scope="module")
 def compared(user, compare_uda):
-    manual = (
-        (CHECKOUT / "docs/reference/adaptation.md").read_text().partition("## Your own method")[2]
-    )
+    manual = (CHECKOUT / "docs/how-to/extend.md").read_text().partition("## Your own method")[2]
     for name, language in {"my_method.py": "python", "entropy.yaml": "yaml"}.items():
-        (user.folder / name).write_text(re.search(f"```{language}\n(.*?)```", manual, re.S)[1])
+        code = re.search(f"```{language}\n(.*?) *```", manual, re.S)[1]
+        (user.folder / name).write_text(dedent(code))
     for domain, noise in {"source": 20, "target": 90}.items():
         draw(user.folder / f"{domain}-pictures", noise, np.random.default_rng(0))
         user.run_here("import-stamps", f"{domain}-pictures", "--output", domain)
