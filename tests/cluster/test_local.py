@@ -189,6 +189,12 @@ class TestStartedCluster:
         assert seen["PYTHONUNBUFFERED"] == "1"
         assert seen["cpus"] >= 1
 
+    def test_a_new_cluster_lists_no_failed_job(self, user):
+        status, output = user.run(BIN / "ray", "list", "jobs")
+        assert status == 0, output
+        assert re.search("start-check.*SUCCEEDED", output)
+        assert "FAILED" not in output
+
     def test_the_ui_answers_and_ray_wants_its_token(self, user):
         ray, mlflow = (f"http://127.0.0.1:{port}" for port in (user.ray_port, user.mlflow_port))
         assert ray in user.greeting

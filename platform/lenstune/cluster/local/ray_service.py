@@ -4,6 +4,7 @@ import os
 import sys
 from contextlib import suppress
 from pathlib import Path
+from secrets import token_hex
 from time import sleep
 
 from ray._common.utils import get_default_ray_temp_dir, reset_ray_address, try_to_create_directory
@@ -62,10 +63,10 @@ def runs_a_job(url: str) -> bool:
         # The client prefers this variable, and then RAY_ADDRESS, to any address that it is given.
         with variable("RAY_API_SERVER_ADDRESS", url):
             client = JobSubmissionClient(url)
-        job = client.submit_job(entrypoint="true")
+        # It is left in the list of jobs. If it were deleted, Ray would bring it back as failed.
+        job = client.submit_job(entrypoint="true", submission_id=f"start-check-{token_hex(4)}")
         for _ in range(300):
             if (status := client.get_job_status(job)).is_terminal():
-                client.delete_job(job)
                 return status == JobStatus.SUCCEEDED
             sleep(0.2)
     return False
