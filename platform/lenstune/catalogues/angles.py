@@ -7,7 +7,7 @@ import numpy as np
 from astropy import units
 from astropy.table import Column, Table
 
-from lenstune.catalogues.columns import as_text
+from lenstune.catalogues.columns import as_text, text_cells
 from lenstune.errors import UserError
 
 __all__ = ["Axis", "degrees", "join_sexagesimal_parts"]
@@ -37,7 +37,9 @@ def degrees(column: Column, axis: Axis, unit: str | None, owner: str) -> np.ndar
         values = np.where(np.ma.getmaskarray(column), np.nan, np.asarray(column, float)) * factor
     else:
         where = f"{owner}: {column.name}"
-        values = np.array([_parse(text, axis, factor, where) for text in as_text(column).tolist()])
+        values = np.fromiter(
+            (_parse(text, axis, factor, where) for text in text_cells(column)), float
+        )
     if axis == "ra":
         return np.where(np.abs(values) <= 360, values, np.nan) % 360
     return np.where(np.abs(values) <= 90, values, np.nan)

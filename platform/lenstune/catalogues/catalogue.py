@@ -20,6 +20,7 @@ from lenstune.catalogues.columns import (
     make_room,
     named_column,
     stated_unit,
+    text_cells,
 )
 from lenstune.catalogues.formats.column_kinds import object_array, simplify_columns
 from lenstune.catalogues.formats.reading import (
@@ -27,6 +28,7 @@ from lenstune.catalogues.formats.reading import (
     NoRowsError,
     copy_table,
     is_table,
+    open_table,
     read_table,
 )
 from lenstune.errors import UserError, log
@@ -132,19 +134,27 @@ def catalogue_origin(catalogue: CatalogueLike) -> str:
 
 
 def read_parts(
-    catalogue: CatalogueLike, given: Columns, needs_positions: bool, name: str = "the table"
+    catalogue: CatalogueLike,
+    given: Columns,
+    needs_positions: bool,
+    name: str = "the table",
+    *,
+    in_memory: bool = True,
 ) -> Iterator[Catalogue]:
-    """Each file in turn. Among several, images and tables with no rows are passed over."""
+    """Each file in turn. Among several, images and tables with no rows are passed over.
+
+    Unless `in_memory`, a part's table may be a `TextTable`, of which `only` reads the rows wanted.
+    """
     if not (files := catalogue_files(catalogue)):
         part = _identify(copy_table(catalogue, name), (), name, given, needs_positions)
         _warn_of_rounded_ids(part)
         yield part
     expected = [column for column in (given.id, given.ra, given.dec) if column]
     empty: list[NoRowsError] = []
-    warned = False
+    read, warned = read_table if in_memory else open_table, False
     for file in files:
         try:
-            table = read_table(file, expected, given.id or "")
+            table = read(file, expected, given.id or "")
         except NoRowsError as error:
             if len(empty) + 1 == len(files):
                 raise
@@ -153,6 +163,8 @@ def read_parts(
             part = _identify(table, (file,), str(file), given, needs_positions)
             warned = warned or _warn_of_rounded_ids(part)
             yield part
+            # Or this file would still be held while the next is read.
+            del table, part
     if empty:
         log.warning("warning: passed over %d of %d files: %s", len(empty), len(files), empty[0])
 
@@ -233,18 +245,21 @@ def _position(
             f"{owner} has {word} columns that disagree: {', '.join(names)}. "
             f"Choose one with --{axis}-column."
         )
-    text = as_text(table[names[0]])
-    if np.isnan(first).all():
+    column, lacking = table[names[0]], np.flatnonzero(np.isnan(first))
+    if len(lacking) == len(column):
         raise UserError(
-            f"{owner}: {names[0]} holds no {word}; its first value is {str(text[0])!r}. "
-            f"Use degrees or sexagesimal, or name another column with --{axis}-column."
+            f"{owner}: {column.name} holds no {word}; its first value is "
+            f"{next(text_cells(column))!r}. Use degrees or sexagesimal, or name another column "
+            f"with --{axis}-column."
         )
-    if len(unread := np.flatnonzero(np.isnan(first) & ~np.isin(text, ["", "nan"]))):
+    written = np.fromiter((cell not in ("", "nan") for cell in text_cells(column[lacking])), bool)
+    if len(unread := lacking[written]):
+        example = next(text_cells(column[unread[:1]]))
         log.warning(
             "warning: %s: %s is no %s in %d rows, the first being %r in row %d.",
-            *(owner, names[0], word, len(unread), str(text[unread[0]]), unread[0] + 1),
+            *(owner, column.name, word, len(unread), example, unread[0] + 1),
         )
-    return names[0], unit or stated_unit(table[names[0]]), first
+    return column.name, unit or stated_unit(column), first
 
 
 def _check_units(parts: Sequence[Catalogue], name: str) -> None:
@@ -283,10 +298,11 @@ def _warn_of_rounded_ids(part: Catalogue) -> bool:
     """A spreadsheet keeps 15 digits, and writes the rest as zeros or as an exponent."""
     if part.columns.id is None:
         return False
-    ids = as_text(part.table[part.columns.id]).tolist()
-    example = next(filter(_WITH_EXPONENT.fullmatch, ids), None)
-    if len(ids) > 2 and all(map(_ZERO_FILLED.fullmatch, ids)):
-        example = ids[0]
+    ids = part.table[part.columns.id]
+    is_whole = ids.dtype.kind in "iu"
+    example = None if is_whole else next(filter(_WITH_EXPONENT.fullmatch, text_cells(ids)), None)
+    if len(ids) > 2 and all(map(_ZERO_FILLED.fullmatch, text_cells(ids))):
+        example = next(text_cells(ids))
     if example:
         log.warning(
             "warning: %s: %s has values such as %s, as if a spreadsheet had rounded them. They "

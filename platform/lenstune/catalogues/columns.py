@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 from astropy.table import Column, Table
@@ -16,17 +17,22 @@ __all__ = [
     "RA_NAMES",
     "as_text",
     "candidates",
+    "distinct_text",
     "listing",
     "make_room",
     "named_column",
     "plain_name",
     "stated_unit",
+    "text_blocks",
+    "text_cells",
     "text_column",
     "unit_text",
 ]
 
 Tiers = Sequence[Sequence[str]]
 
+# As text, a number takes 128 bytes, so a long column is turned into text in blocks.
+_BLOCK_ROWS = 100_000
 _BRACKETED = re.compile(r"[(\[](.*?)[)\]]")
 _ANGLE_UNITS = {
     "deg": r"deg(rees?)?|°|d:m:s|dms",
@@ -101,7 +107,27 @@ def as_text(column: Column) -> np.ndarray:
         values = np.array(list(map(_cell_text, values.flat)), str).reshape(values.shape)
     elif values.dtype.kind == "S":
         values = np.strings.decode(values, "utf-8", "backslashreplace")
-    return np.where(np.ma.getmaskarray(column), "", np.strings.strip(values.astype(str)))
+    return np.where(
+        np.ma.getmaskarray(column), "", np.strings.strip(values.astype(str, copy=False))
+    )
+
+
+def text_blocks(column: Column) -> Iterator[np.ndarray]:
+    """`as_text` of one run of rows after another."""
+    return (as_text(column[row : row + _BLOCK_ROWS]) for row in range(0, len(column), _BLOCK_ROWS))
+
+
+def text_cells(column: Column) -> Iterator[str]:
+    """`as_text` of one row after another."""
+    return chain.from_iterable(block.tolist() for block in text_blocks(column))
+
+
+def distinct_text(column: Column) -> tuple[list[str], np.ndarray]:
+    """Each text that a column has, such as a tile's name, and each row's place in that list."""
+    places: dict[str, int] = {}
+    rows = (places.setdefault(cell, len(places)) for cell in text_cells(column))
+    place_of = np.fromiter(rows, int, len(column))
+    return list(places), place_of
 
 
 def _cell_text(cell: object) -> str:

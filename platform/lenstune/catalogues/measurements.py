@@ -9,8 +9,8 @@ import numpy as np
 from astropy import units
 from astropy.table import Column, Table
 
-from lenstune.catalogues.columns import as_text, named_column, plain_name, unit_text
-from lenstune.catalogues.formats.delimited import AMBIGUOUS
+from lenstune.catalogues.columns import named_column, plain_name, text_blocks, text_cells, unit_text
+from lenstune.catalogues.formats.text_cells import AMBIGUOUS
 from lenstune.catalogues.survey_columns import SURVEYS, Survey
 from lenstune.errors import UserError
 
@@ -81,7 +81,7 @@ class Measurements:
         """The first of some equally good columns, which must hold the same values."""
         first, *others = sorted(names, key=self.table.colnames.index)
         for other in others:
-            if not np.array_equal(as_text(self.table[first]), as_text(self.table[other])):
+            if not all(map(np.array_equal, *(text_blocks(self.table[n]) for n in (first, other)))):
                 cure = f"Choose one with {option}" if option else "Rename or delete one"
                 raise UserError(f"{self.owner} has both {first} and {other}, which differ. {cure}.")
         return first
@@ -100,7 +100,7 @@ class Measurements:
             raise UserError(f"{self.owner}: {name} has several values in a row. Name another.")
         if column.dtype.kind in "biuf":
             return np.where(np.ma.getmaskarray(column), np.nan, np.asarray(column, float))
-        return self._parsed(name, as_text(column))
+        return self._parsed(name, column)
 
     def _add_band_names(self, survey: Survey) -> None:
         for plain, names in list(self._named.items()):
@@ -108,23 +108,27 @@ class Measurements:
                 if plain.endswith(other):
                     self._named.setdefault(plain.removesuffix(other) + band, names)
 
-    def _parsed(self, name: str, cells: np.ndarray) -> np.ndarray:
-        if self.table[name].meta.get(AMBIGUOUS):
-            row = int(np.argmax(np.strings.find(cells, ".") >= 0))
-            raise UserError(
-                f"{self.owner}: {name} has {cells[row]} in row {row + 1}, in a file with decimal "
-                "commas. Use one decimal mark throughout, and no mark between thousands."
-            )
-        values = np.full(len(cells), np.nan)
-        for row in np.flatnonzero(~np.isin(cells, _NO_NUMBER)).tolist():
-            try:
-                values[row] = float(_LOGICALS.get(cells[row].lower(), cells[row]))
-            except ValueError:
+    def _parsed(self, name: str, column: Column) -> np.ndarray:
+        values = np.full(len(column), np.nan)
+        is_ambiguous = column.meta.get(AMBIGUOUS)
+        for row, cell in enumerate(text_cells(column)):
+            if is_ambiguous and "." in cell:
                 raise UserError(
-                    f"{self.owner}: {name} has {str(cells[row])!r} in row {row + 1}. Write a plain "
-                    "number with a decimal point, or leave the cell empty."
-                ) from None
+                    f"{self.owner}: {name} has {cell} in row {row + 1}, in a file with decimal "
+                    "commas. Use one decimal mark throughout, and no mark between thousands."
+                )
+            if cell not in _NO_NUMBER:
+                values[row] = self._number(cell, name, row)
         return values
+
+    def _number(self, cell: str, name: str, row: int) -> float:
+        try:
+            return float(_LOGICALS.get(cell.lower(), cell))
+        except ValueError:
+            raise UserError(
+                f"{self.owner}: {name} has {cell!r} in row {row + 1}. Write a plain number with "
+                "a decimal point, or leave the cell empty."
+            ) from None
 
 
 def names_a_magnitude(name: str) -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from astropy.table import Table
 
-from lenstune.catalogues.columns import as_text, named_column
+from lenstune.catalogues.columns import distinct_text, named_column
 from lenstune.catalogues.measurements import Measurements
 from lenstune.errors import UserError
 
@@ -136,7 +136,8 @@ def _column(rows: Measurements, name: str, index: tuple[int, ...], as_words: boo
     if column.ndim != 1:
         raise UserError(f"{rows.owner}: {name} has several values in a row. Pick one: {name}[0].")
     if as_words:
-        return np.strings.lower(as_text(column))
+        words, word_of = distinct_text(column)
+        return np.array([word.lower() for word in words], object)[word_of]
     numbers = Measurements(Table([column], copy=False), rows.owner).numbers(name)
     if column.dtype.kind in "biu":
         # As floats, long IDs would lose digits; as small integers, sums would overflow.

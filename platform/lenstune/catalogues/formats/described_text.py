@@ -3,6 +3,7 @@
 import re
 from itertools import takewhile
 from pathlib import Path
+from typing import TextIO
 
 import numpy as np
 from astropy.io import ascii as text_tables
@@ -13,6 +14,7 @@ from lenstune.errors import UserError
 
 __all__ = ["read_described"]
 
+_LONGEST_HEADER = 2**20
 _SEXTRACTOR = re.compile(r"#\s+1\s+\w+.*\n#\s+\d+\s+\w")
 # Keywords, the names between bars, and then the types or a row. Markdown's rows have bars too.
 _IPAC = re.compile(
@@ -21,26 +23,30 @@ _IPAC = re.compile(
 _BYTE_BY_BYTE = re.compile(r"^Byte-by-byte Description of file:(.*)", re.IGNORECASE | re.MULTILINE)
 
 
-def read_described(text: str, path: Path) -> Table | None:
+def read_described(file: TextIO, path: Path) -> Table | None:
     """ECSV, SExtractor, IPAC, or the fixed columns of the AAS journals and the CDS. Else None."""
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
-    if text.startswith("# %ECSV"):
-        return _read_ecsv(text.split("\n"))
-    if _SEXTRACTOR.match(text):
-        return Table.read(text.split("\n"), format="ascii.sextractor")
-    if _IPAC.match(text):
-        return _read_ipac(text.split("\n"), path)
-    if _BYTE_BY_BYTE.search(text):
-        return Table.read(_filled_lines(text), format="ascii.mrt")
+    start = file.read(_LONGEST_HEADER)
+
+    def lines() -> list[str]:
+        return (start + file.read()).split("\n")
+
+    if start.startswith("# %ECSV"):
+        return _read_ecsv(lines())
+    if _SEXTRACTOR.match(start):
+        return Table.read(lines(), format="ascii.sextractor")
+    if _IPAC.match(start):
+        return _read_ipac(lines(), path)
+    if _BYTE_BY_BYTE.search(start):
+        return Table.read(_filled(lines()), format="ascii.mrt")
     if readme := _readme(path):
         reader = text_tables.get_reader(reader_cls=text_tables.Cds, readme=readme)
         reader.data.table_name = path.name
-        return reader.read(_filled_lines(text))
+        return reader.read(_filled(lines()))
     return None
 
 
-def _filled_lines(text: str) -> list[str]:
-    return [line for line in text.split("\n") if line.strip()]
+def _filled(lines: list[str]) -> list[str]:
+    return [line for line in lines if line.strip()]
 
 
 def _read_ecsv(lines: list[str]) -> Table:

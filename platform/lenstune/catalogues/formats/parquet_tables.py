@@ -4,14 +4,14 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from astropy.table import Column, MaskedColumn, Table
+from astropy.table import Column, Table
 
-from lenstune.catalogues.formats.column_kinds import is_ragged, object_array
+from lenstune.catalogues.formats.arrow_columns import column_from_arrow
+from lenstune.catalogues.formats.column_kinds import is_ragged
 from lenstune.stamps.table_file import read_astropy_parquet
 
-__all__ = ["column_from_arrow", "read_parquet_table", "write_parquet_table"]
+__all__ = ["read_parquet_table", "write_parquet_table"]
 
 
 def read_parquet_table(path: Path) -> Table:
@@ -24,34 +24,6 @@ def read_parquet_table(path: Path) -> Table:
         if unit := (field.metadata or {}).get(b"unit"):
             table[field.name].unit = unit.decode()
     return table
-
-
-def column_from_arrow(array: pa.ChunkedArray) -> Column:
-    """Nulls become a mask, where NumPy alone would turn a column of integers into floats."""
-    kind = array.type
-    if pa.types.is_dictionary(kind):
-        return column_from_arrow(array.cast(kind.value_type))
-    if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
-        return _from_lists(array)
-    if pa.types.is_nested(kind) or "binary" in str(kind):
-        return Column(object_array(array.to_pylist()))
-    if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind):
-        values = array.fill_null(pa.scalar(0).cast(kind)).to_numpy()
-    else:
-        values = array.cast(pa.string()).fill_null("").to_numpy().astype(str)
-    if array.null_count:
-        return MaskedColumn(values, mask=array.is_null().to_numpy())
-    return Column(values)
-
-
-def _from_lists(array: pa.ChunkedArray) -> Column:
-    """Lists of one length make a vector column, and others a ragged one."""
-    lengths = pc.list_value_length(array).fill_null(0).to_numpy()
-    values = column_from_arrow(pc.list_flatten(array)).data
-    if len(lengths) and lengths.min() == lengths.max() > 0 and values.dtype.kind != "O":
-        shaped = values.reshape(len(lengths), -1, *values.shape[1:])
-        return MaskedColumn(shaped) if np.ma.isMA(shaped) else Column(shaped)
-    return Column(object_array(np.split(values, np.cumsum(lengths))[:-1]))
 
 
 def write_parquet_table(table: Table, path: Path) -> None:

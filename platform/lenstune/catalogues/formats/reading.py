@@ -1,6 +1,7 @@
 """Reading a table in any of the formats that surveys serve."""
 
 import csv
+import io
 import re
 import sys
 import warnings
@@ -20,13 +21,14 @@ from lenstune.catalogues.formats.delimited import read_delimited
 from lenstune.catalogues.formats.described_text import read_described
 from lenstune.catalogues.formats.fits_tables import NoRowsError, read_fits_table
 from lenstune.catalogues.formats.parquet_tables import read_parquet_table
+from lenstune.catalogues.formats.text_table import TextTable
 from lenstune.errors import UserError, log
 from lenstune.storage.files import FITS_SUFFIXES
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-__all__ = ["TABLE_SUFFIXES", "NoRowsError", "copy_table", "is_table", "read_table"]
+__all__ = ["TABLE_SUFFIXES", "NoRowsError", "copy_table", "is_table", "open_table", "read_table"]
 
 TABLE_SUFFIXES = (
     *FITS_SUFFIXES,
@@ -42,6 +44,14 @@ def read_table(path: Path, expected: Collection[str] = (), id_column: str = "") 
 
     In a text file, the `expected` names help to find the header, and `id_column` is never a float.
     """
+    table = open_table(path, expected, id_column)
+    return table.whole() if isinstance(table, TextTable) else table
+
+
+def open_table(
+    path: Path, expected: Collection[str] = (), id_column: str = ""
+) -> Table | TextTable:
+    """As `read_table`, but delimited text is not brought into memory."""
     if not path.is_file():
         raise UserError(f"{path}: there is no such file.")
     try:
@@ -76,15 +86,16 @@ def copy_table(table: "Table | DataFrame", name: str) -> Table:
     return _simplified(Table(table, copy=True, copy_indices=False), name)
 
 
-def _simplified(table: Table, owner: str) -> Table:
+def _simplified(table: Table | TextTable, owner: str) -> Table | TextTable:
     if not len(table):
         raise NoRowsError(f"{owner} has no rows.")
-    table.meta = {}
-    simplify_columns(table, owner)
+    if isinstance(table, Table):
+        table.meta = {}
+        simplify_columns(table, owner)
     return table
 
 
-def _read(path: Path, expected: Collection[str], id_column: str) -> Table:
+def _read(path: Path, expected: Collection[str], id_column: str) -> Table | TextTable:
     with get_readable_fileobj(path.absolute(), encoding="binary") as file:
         start = file.read(512)
         if start.startswith(b"SIMPLE"):
@@ -95,11 +106,13 @@ def _read(path: Path, expected: Collection[str], id_column: str) -> Table:
             raise UserError(f"{path} is a workbook or a zip archive. Save the table as CSV.")
         if re.search(rb"<\?xml|<VOTABLE", start):
             return _read_votable(path)
-        text = (start + file.read()).decode("utf-8-sig")
-    csv.field_size_limit(_LONGEST_CELL)
-    if (table := read_described(text, path)) is not None:
-        return table
-    return read_delimited(text, str(path), expected, id_column)
+        csv.field_size_limit(_LONGEST_CELL)
+        with io.TextIOWrapper(file, encoding="utf-8-sig") as text:
+            text.seek(0)
+            if (table := read_described(text, path)) is not None:
+                return table
+            text.seek(0)
+            return read_delimited(text, str(path), expected, id_column)
 
 
 def _read_votable(path: Path) -> Table:

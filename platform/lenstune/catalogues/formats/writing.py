@@ -25,6 +25,7 @@ from lenstune.storage.outputs import staged_file
 
 __all__ = ["check_writable", "write_table"]
 
+_BLOCK_ROWS = 10_000
 _LINE_BREAK = re.compile(r"[\r\n]")
 # Also text that would be read back as a comment, or as if it had been guarded.
 _FORMULA = re.compile(r"[=@]|#\s|'+[=+@#-]|[+-](?![\d.][\d.,: dms°'\"′″]*([eE][+-]?\d+)?$)")
@@ -64,7 +65,11 @@ def _write_ecsv(table: Table, path: Path) -> None:
     if first.dtype.kind == "U" and np.strings.startswith(as_text(first), "#").any():
         # Unquoted, such a row would be read back as a comment.
         writer.data.splitter.quoting = csv.QUOTE_ALL
-    path.write_text("\n".join([*writer.write(table), ""]), encoding="utf-8")
+    with path.open("w", encoding="utf-8") as file:
+        for start in range(0, len(table) or 1, _BLOCK_ROWS):
+            lines = writer.write(block := table[start : start + _BLOCK_ROWS])
+            # Astropy puts the header above each block.
+            file.writelines(f"{line}\n" for line in (lines[-len(block) :] if start else lines))
 
 
 def _write_csv(table: Table, path: Path) -> None:
@@ -80,8 +85,8 @@ def _write_csv(table: Table, path: Path) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(_guarded(name) for name, _ in columns)
-        for start in range(0, len(table), 10_000):
-            cells = [_csv_cells(column[start : start + 10_000]) for _, column in columns]
+        for start in range(0, len(table), _BLOCK_ROWS):
+            cells = [_csv_cells(column[start : start + _BLOCK_ROWS]) for _, column in columns]
             writer.writerows(zip(*cells, strict=True))
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lenstune.catalogues.columns import as_text, listing
+from lenstune.catalogues.columns import distinct_text, listing
 from lenstune.catalogues.measurements import Measurements
 from lenstune.catalogues.survey_columns import SURVEYS, Flag, usual_names
 from lenstune.errors import UserError
@@ -45,12 +45,13 @@ def read_flags(rows: Measurements) -> Flags:
 
     notes = [f"Skipped the cuts on {', '.join(skipped)}: no column."] if skipped else []
     for name in rows.matching(*usual_names("classes")):
-        if (kinds := _kinds(rows, name)) is None:
+        if (found := _kinds(rows, name)) is None:
             notes.append(f"Skipped the cut on {name}: its values are not SDSS's or Legacy's.")
         else:
-            passes[f"{name} is a galaxy's"] = ~np.isin(kinds, _NO_GALAXIES)
-            stars.append(np.isin(kinds, _POINTS))
-            if odd := sorted(set(kinds.tolist()) - {*_GALAXIES, *_NO_GALAXIES, "", "nan"}):
+            kinds, kind_of = found
+            passes[f"{name} is a galaxy's"] = ~np.isin(kinds, _NO_GALAXIES)[kind_of]
+            stars.append(np.isin(kinds, _POINTS)[kind_of])
+            if odd := sorted(set(kinds) - {*_GALAXIES, *_NO_GALAXIES, "", "nan"}):
                 notes.append(
                     f"Kept as galaxies the unfamiliar values of {name}: {listing(odd, 5)}."
                 )
@@ -78,12 +79,12 @@ def _whole_numbers(rows: Measurements, name: str) -> np.ndarray:
     return values
 
 
-def _kinds(rows: Measurements, name: str) -> np.ndarray | None:
-    """Each row's kind of object in words, if the column is one that says it."""
+def _kinds(rows: Measurements, name: str) -> tuple[list[str], np.ndarray] | None:
+    """The kinds of object in words, and each row's place among them, if the column says it."""
     if rows.table[name].ndim != 1:
         return None
-    values, index = np.unique(as_text(rows.table[name]), return_inverse=True)
-    words = [value.lower().removesuffix(".0") for value in values.tolist()]
+    values, index = distinct_text(rows.table[name])
+    words = [value.lower().removesuffix(".0") for value in values]
     if set(words) <= {*_SDSS_TYPES, "", "nan"} and {"3", "6"} & set(words):
         words = [_SDSS_TYPES.get(word, "") for word in words]
-    return np.array(words)[index] if {*_GALAXIES, *_POINTS, "qso"} & set(words) else None
+    return (words, index) if {*_GALAXIES, *_POINTS, "qso"} & set(words) else None

@@ -25,11 +25,13 @@ class ColourPlot:
         self._counts = dict.fromkeys(self._points, 0)
 
     def add(self, r: np.ndarray, g_r: np.ndarray, r_i: np.ndarray, kept: np.ndarray) -> None:
-        points = np.column_stack([r, g_r, r_i, self._random.random(len(r))])
+        lots = self._random.random(len(r))
         shown = np.isfinite(g_r + r_i) & (r < self._cuts.max_r + 1)
         for kind, earlier in self._points.items():
-            joined = np.vstack([earlier, points[shown & (kept == kind)]])
-            self._counts[kind] += len(joined) - len(earlier)
+            rows = np.flatnonzero(shown & (kept == kind))
+            self._counts[kind] += len(rows)
+            rows = rows[np.argsort(lots[rows])[:MAX_POINTS]]
+            joined = np.vstack([earlier, np.column_stack([v[rows] for v in (r, g_r, r_i, lots)])])
             self._points[kind] = joined[np.argsort(joined[:, 3])[:MAX_POINTS]]
 
     @paper_style()

@@ -99,13 +99,15 @@ def select_rows(
         SelectionCard.check_replaceable(output, *plot_paths(output))
     plot, tally = ColourPlot(cuts), _Tally()
     parts: list[Catalogue] = []
-    for part in read_parts(catalogue, columns, needs_positions=False):
-        if output and not parts:
-            check_writable(part.table, output)
+    for part in read_parts(catalogue, columns, needs_positions=False, in_memory=False):
         found = select(Measurements(part.table, part.name), cuts)
         tally.add(found)
         plot.add(found.values["r"], found.values["g_r"], found.values["r_i"], found.kept)
         parts.append(_kept_rows(part, found))
+        if output and len(parts) == 1:
+            check_writable(parts[0].table, output)
+        # Or this file would still be held while the next is read.
+        del part, found
     kept = join_parts(parts)
     make_room(kept.table, ["object_group"])
     kept.table["object_group"] = friends_of_friends(kept.ra, kept.dec, SAME_OBJECT) + 1

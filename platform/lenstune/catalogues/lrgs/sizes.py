@@ -7,7 +7,7 @@ import numpy as np
 from astropy import units
 from pydantic import PositiveFloat
 
-from lenstune.catalogues.columns import as_text, plain_name, unit_text
+from lenstune.catalogues.columns import distinct_text, plain_name, unit_text
 from lenstune.catalogues.measurements import Measurements
 from lenstune.catalogues.stellar_locus import flagged_star_width
 from lenstune.catalogues.survey_columns import usual_names
@@ -70,8 +70,7 @@ def read_sizes(
         skipped = "Skipped the size cut: no seeing, and no column marks stars. See --seeing."
         return Sizes([size, skipped], 2 * radius, np.full(len(rows), np.nan))
     tile = rows.find(*usual_names("tiles"), given=given.tile, option="--tile-column")
-    names = as_text(rows.table[tile]) if tile else np.zeros(len(rows))
-    _, tile_of = np.unique(names, return_inverse=True)
+    tile_of = distinct_text(rows.table[tile])[1] if tile else np.zeros(len(rows), int)
     usable = np.isfinite(radius) & (r > STAR_MAGNITUDES[0]) & (r < STAR_MAGNITUDES[1])
     usable = np.flatnonzero(usable & stars)
     usable = usable[np.argsort(tile_of[usable], kind="stable")]
