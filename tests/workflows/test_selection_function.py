@@ -66,6 +66,8 @@ def test_nothing_but_the_arc_is_added_and_only_test_galaxies_are_used(hosts):
         ({"false_positive_rate": 0.01, "split": "all"}, "needs 500 galaxies, .* has 100"),
         ({"threshold": 0.5, "settings": {"grid": {"size": 64}}}, "`settings` cannot .* grid.size"),
         ({"threshold": 0.5, "settings": {"contrst": 0.1}}, "Did you mean contrast"),
+        ({"threshold": 0.5, "settings": {"artefacts.trail": 1}}, "only arcs are added"),
+        ({"threshold": 0.5, "settings": {"like_the_sky": True}}, "only arcs are added"),
         ({"threshold": 0.5, "count": 10**9}, "limit"),
         ({"threshold": 0.5, "seed": -1}, "`seed` must be 0 or more"),
     ],

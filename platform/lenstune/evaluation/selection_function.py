@@ -134,6 +134,11 @@ def injection_recipe(
             raise UserError(
                 f"--set cannot change {key}: the ensemble and the galaxies decide that."
             )
+        if key.split(".")[0] in ("artefacts", "like_the_sky"):
+            raise UserError(
+                f"--set cannot change {key}: only arcs are added to your galaxies. For a test with "
+                "it, run `platform mocks finder` on them, and then `platform evaluate`."
+            )
     hosts.grid.band_indices(grid.bands, str(hosts))
     if (instrument := instrument or hosts.manifest.instrument) is None:
         raise UserError(f"{hosts} does not say its seeing. Name a survey with --instrument.")
