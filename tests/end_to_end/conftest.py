@@ -8,7 +8,9 @@ from pathlib import Path
 from types import ModuleType
 from unittest.mock import patch
 
+import numpy as np
 import pytest
+from astropy.table import Table
 from typer.testing import CliRunner
 
 from lenstune.cli.app import app
@@ -105,3 +107,20 @@ def shared_ray(simulated_ray, user):
     """It has one core, as each further worker would import torch again."""
     with simulated_ray(cpus=1, gpus=0, PYTHONPATH=user.python_path) as ray:
         yield SharedRay(ray)
+
+
+@pytest.fixture(scope="session")
+def check_demo():
+    """Of the demo's folder, against what it printed."""
+
+    def check(demo, output):
+        scores, truth = Table.read(demo / "scores.fits"), Table.read(demo / "survey/catalogue.fits")
+        assert sorted(scores["ID"]) == sorted(truth["ID"])
+        assert list(scores["rank"]) == list(range(1, len(truth) + 1))
+        assert (np.diff(scores["score"]) <= 0).all()
+        lenses, others = (np.array(scores["score"][scores["is_lens"] == k]) for k in (1, 0))
+        assert f"AUC {(lenses[:, None] > others).mean():.3f}" in output
+        assert str(scores["ID"][0]) in (demo / "report/index.html").read_text()
+        assert (demo / "ensemble/ensemble.json").is_file()
+
+    return check

@@ -3,9 +3,7 @@ import sys
 import zipfile
 from pathlib import Path
 
-import numpy as np
 import pytest
-from astropy.table import Table
 
 CHECKOUT = Path(__file__).parents[2]
 
@@ -25,25 +23,9 @@ def output(user, trace):
     return user.run(*command, prefix=trace.prefix, PYTHONPATH=str(site), LENSTUNE_WORKERS="1")
 
 
-def check_scores_and_gallery(demo, output):
-    scores, truth = Table.read(demo / "scores.fits"), Table.read(demo / "survey/catalogue.fits")
-    assert sorted(scores["ID"]) == sorted(truth["ID"])
-    assert list(scores["rank"]) == list(range(1, len(truth) + 1))
-    assert (np.diff(scores["score"]) <= 0).all()
-    lenses, others = (np.array(scores["score"][scores["is_lens"] == k]) for k in (1, 0))
-    assert f"AUC {(lenses[:, None] > others).mean():.3f}" in output
-    assert str(scores["ID"][0]) in (demo / "report/index.html").read_text()
-    assert (demo / "ensemble/ensemble.json").is_file()
-
-
-def test_the_demo_scores_its_survey_and_writes_its_gallery(new_user):
-    output = (user := new_user()).run_here("demo", "--preset", "smoke")
-    check_scores_and_gallery(user.folder / "lenstune-demo", output)
-
-
 @pytest.mark.deployment
-def test_so_it_does_from_a_wheel_and_on_ray(user, output):
-    check_scores_and_gallery(user.folder / "lenstune-demo", output)
+def test_the_demo_scores_and_writes_its_gallery_from_a_wheel_on_ray(user, output, check_demo):
+    check_demo(user.folder / "lenstune-demo", output)
 
 
 @pytest.mark.deployment

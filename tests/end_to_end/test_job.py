@@ -10,8 +10,11 @@ from playwright.sync_api import expect, sync_playwright
 
 from lenstune.cluster.local.ports import free_port
 
+from ..tutorials import commands_in
+
 CHECKOUT = Path(__file__).parents[2]
 EXPERIMENT = "adda-finder-smoke"
+TUTORIAL = commands_in("first-search.md", {"job submit": "--preset smoke --trials 1"})
 
 pytestmark = pytest.mark.deployment
 
@@ -22,10 +25,10 @@ def address(user):
     ray = free_port()
     ports = ["--ray-port", ray, "--mlflow-port", free_port()]
     try:
-        user.run("platform", "cluster", "start", *ports, cwd=CHECKOUT)
+        user.run(*TUTORIAL["cluster start"], *ports, cwd=CHECKOUT)
         yield "--address", f"http://127.0.0.1:{ray}"
     finally:
-        user.run("platform", "cluster", "stop")
+        user.run(*TUTORIAL["cluster stop"])
 
 
 @pytest.fixture(scope="module")
@@ -44,13 +47,27 @@ def ui(user, address):
     return re.search(r"In MLflow: (http://127.0.0.1:\d+/\S+)", output)[1]
 
 
-def test_a_job_fits_the_mocks_and_trains_on_their_twin(user, address):
-    options = ["--preset", "smoke", "--trials", 1]
-    output = user.run("ray", "job", "submit", *address, "jobs/adapt.py", "--", *options)
-    assert "Einstein radius" in output
-    runs = {run.data.tags.get("role"): run for run in user.runs("adapt-substructure-smoke")[1]}
+def test_the_tutorial_s_job_fits_the_mocks_and_trains_on_their_twin(user, address):
+    assert list(TUTORIAL) == [
+        "cluster start",
+        "job submit",
+        "compare",
+        "provenance",
+        "cluster stop",
+    ]
+    submit = TUTORIAL["job submit"]
+    output = user.run(*submit[:3], *address, *submit[3:])
+    assert [
+        each for each in ("In MLflow:", "Einstein radius", "Returned") if each not in output
+    ] == []
+    runs = {run.data.tags.get("role"): run for run in user.runs("first")[1]}
     assert runs["twin"].data.params["train_on"] == runs["trial"].data.params["train_on"] == "twin"
     assert runs["trial"].info.status == "FINISHED"
+
+    user.run_here(*TUTORIAL["compare"][1:])
+    assert {"roc.png", "tables.tex"} <= {path.name for path in user.folder.glob("comparison/*")}
+    (user.folder / "lenstune-home").symlink_to(user.workspace.root)
+    assert "first" in user.run_here(*TUTORIAL["provenance"][1:])
 
 
 def test_scoring_uses_the_latest_finder_search(user, ui):
