@@ -1,6 +1,7 @@
 """The whole pipeline on a synthetic survey."""
 
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal
 
@@ -31,9 +32,16 @@ SURVEY_SEED = 1
 _GALAXIES = {"smoke": 60, "quick": 1500}
 _SEARCH: dict[str, dict[str, Any]] = {
     "smoke": {},
-    # Its survey has no groups or artefacts.
-    "quick": {"trials": 4, "steps": 1000, "data.count": 6000, "data.test": 600}
-    | {"mocks.like_the_sky": False, "mocks.min_arc_snr": 25},
+    "quick": {
+        "trials": 2,
+        "steps": 1300,
+        "data.count": 6000,
+        "data.test": 600,
+        # Its survey has no groups or artefacts, and its widest arcs fill these stamps.
+        "mocks.like_the_sky": False,
+        "preprocessing.field": 1.0,
+        "mocks.min_arc_snr": 20,
+    },
 }
 
 
@@ -61,7 +69,12 @@ def demo(
     preset: Literal["smoke", "quick"] = "quick",
     workspace: WorkspaceLike = None,
 ) -> Demo:
-    """Train on mocks, and score a survey that shares no galaxy or arc with them."""
+    """Train a finder on mocks, and score a synthetic survey that shares no galaxy or arc with them.
+
+    The folder `output` gets the survey, the ensemble, the scores and the report. Returns the
+    `search`, the `scores`, their `auc`, and the path of the report's `page`. The `preset` "smoke"
+    only checks the installation.
+    """
     if preset not in _SEARCH:
         raise UserError(f"--preset is smoke or quick, not {preset}.")
     output = locate(output)
@@ -74,7 +87,9 @@ def demo(
     sky["workspace"] = workspace
 
     log.info("1/3 Tuning a lens finder on mocks.")
-    search = tune("finder", experiment=f"demo-{preset}", settings=_SEARCH[preset], **sky)
+    # Another version's search has other settings, and so could not be resumed under one name.
+    name = f"demo-{preset}-{version('lenstune')}"
+    search = tune("finder", experiment=name, settings=_SEARCH[preset], **sky)
     search.ensemble().save(output / "ensemble")
 
     log.info(f"\n2/3 Simulating a survey of {_GALAXIES[preset]:,} galaxies.")
