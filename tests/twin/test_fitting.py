@@ -9,7 +9,9 @@ from lenstune.cluster.mocks import make_mocks
 from lenstune.mocks.substructure.recipe import SubstructureRecipe
 from lenstune.mocks.substructure.rings import SubstructureMocks
 from lenstune.stamps.stamp_set import StampSet
+from lenstune.twin import making
 from lenstune.twin.card import TwinCard
+from lenstune.twin.fitting import Fitted
 from lenstune.twin.halo_reader import HaloReader
 from lenstune.twin.making import Effort, make_twin
 from lenstune.twin.quantities import quantities, recipe_with, wide_order
@@ -60,6 +62,18 @@ def test_a_target_that_the_simulator_cannot_make_is_said_not_to_match(twin_of):
     assert not twin.matches
     assert "does not match" in repr(twin)
     assert set(twin.priors["status"]) == {"as read", "not fitted"}
+
+
+def test_mocks_of_the_fits_own_seed_are_not_tested_against_copies_of_themselves(monkeypatch):
+    """A copy with the other label would pull the AUC down, and so towards a match."""
+    for fit in ("fit_priors", "read_priors"):
+        monkeypatch.setattr(making, fit, lambda *_: Fitted(START, {}))
+    monkeypatch.setattr(making, "side_by_side", lambda pixels, _: pixels)
+    pixels = SubstructureMocks(START, seed=0).training_batch(range(300))[0]
+    target = StampSet.from_array(pixels, bands="r", pixel_scale=START.pixel_scale)
+    effort = Effort(wide=32, steps=2, stamps=100, mocks=48, rounds=1)
+    held_out, twin = make_twin(target, START, effort, 0, lambda o: make_mocks(None, o)).figure
+    assert not (held_out[:, None] == twin).all(axis=(2, 3, 4)).any()
 
 
 def test_a_narrow_interval_from_a_few_stamps_shows_no_match():

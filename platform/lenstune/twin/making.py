@@ -25,6 +25,8 @@ __all__ = ["EFFORTS", "Effort", "check_fittable", "make_twin", "own_grid"]
 
 # There must be more stamps to fit than there are moments to match.
 LEAST_STAMPS: dict[Split, int] = {"train": 50, "validation": LEAST_PER_SPLIT}
+# Far beyond the indices of any stored set, as the target may be mocks with this very seed.
+_FIRST_MOCK = 2**39
 
 
 class Effort(NamedTuple):
@@ -86,7 +88,8 @@ def make_twin(
     theirs = reader.read(held_out)
 
     def like_held_out(fitted: Fitted) -> np.ndarray:
-        return SubstructureMocks(fitted.recipe, seed).training_batch(range(len(held_out)))[0]
+        indices = range(_FIRST_MOCK, _FIRST_MOCK + len(held_out))
+        return SubstructureMocks(fitted.recipe, seed).training_batch(indices)[0]
 
     ours = reader.read(mocks := like_held_out(fitted))
     auc = tell_apart(np.hstack(theirs), np.hstack(ours))
