@@ -29,6 +29,7 @@ html_theme = "furo"
 html_title = project
 html_show_copyright = False
 html_copy_source = False
+html_static_path = html_css_files = ["site.css"]
 
 
 def add_navigation(app: Sphinx, page: str, source: list[str]) -> None:
@@ -61,7 +62,7 @@ def render_docstring(
 ) -> None:
     """The docstrings are in Markdown, which autodoc would take for reStructuredText."""
     text = "\n".join(lines)
-    if inspect.isroutine(thing):
+    if kind in ("function", "method"):
         text = with_arguments_listed(text, thing)
     if html := MarkdownIt("commonmark", {"html": False}).render(text):
         lines[:] = [".. raw:: html", "", *(f"   {line}" for line in html.splitlines()), ""]

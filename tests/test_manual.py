@@ -1,4 +1,7 @@
-"""The manual's commands meet the real parsers, and its links lead somewhere. Nothing is run."""
+"""The manual's commands meet the real parsers, and its links lead somewhere.
+
+Nothing is run here. The tests in `end_to_end` run the tutorials, and `.ci/run` builds the site.
+"""
 
 import re
 import runpy
@@ -12,6 +15,7 @@ import pytest
 from ray.dashboard.modules.job.cli import submit
 from typer.main import get_command
 
+import lenstune
 from lenstune.cli.app import app
 from lenstune.mocks.finder.orders import finder_recipe
 from lenstune.mocks.orders import with_changes
@@ -24,15 +28,16 @@ from lenstune.stamps.grid import split_bands
 from lenstune.stamps.instrument import load_instrument
 from lenstune.tasks.registry import task_class
 
+from .tutorials import BLOCK
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 PLATFORM = get_command(app)
 
-BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
 START = re.compile(r"(?<!\S)(platform [a-z]|ray job submit|(benchmarks|tools|jobs)/\w+\.py)")
 PLACEHOLDER = re.compile(r"[A-Z][A-Z_=]*")
 
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
 def commands_in(text):
@@ -188,6 +193,11 @@ def test_every_link_leads_to_a_file_and_a_heading(page):
     assert list(broken_links(page, page.read_text())) == []
 
 
+def test_the_changelog_s_links_do_too():
+    page = ROOT / "CHANGELOG.md"
+    assert list(broken_links(page, page.read_text())) == []
+
+
 def test_the_reference_has_every_command_job_and_variable():
     source = "".join(path.read_text() for path in ROOT.glob("platform/lenstune/**/*.py"))
     names = {
@@ -204,9 +214,16 @@ def test_every_built_in_space_is_described():
     assert [name for name in built_in_spaces() if f"`{name}`" not in page] == []
 
 
-def test_the_readme_leads_to_every_page():
-    readme = PAGES[0].read_text()
-    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in readme] == []
+def test_the_readme_leads_to_the_front_page_and_that_to_every_other():
+    front = ROOT / "docs/index.md"
+    assert "(docs/index.md)" in PAGES[0].read_text()
+    others = [page.relative_to(front.parent) for page in PAGES[1:] if page != front]
+    assert [page for page in others if f"({page})" not in front.read_text()] == []
+
+
+def test_the_python_reference_has_every_public_name():
+    page = (ROOT / "docs/reference/api.rst").read_text()
+    assert sorted(re.findall(r"^\.\. auto\w+:: (\w+)", page, re.MULTILINE)) == lenstune.__all__
 
 
 def block(line):
@@ -234,7 +251,7 @@ def block(line):
         (block("ray job submit jobs/tune_adda.py --preset smoke"), "--preset"),
         (block("ray job submit jobs/tune_adda.py -- --set stepz=1"), "stepz"),
         (block("ray job submit -- env A=1 jobs/ensemble_score.py a --images b"), "--output"),
-        (block("OMP_NUM_THREADS=1 python benchmarks/loop_rate.py --epochs 3"), "--epochs"),
+        (block("OMP_NUM_THREADS=1 python benchmarks/real_lenses.py --epochs 3"), "--epochs"),
         (block("python tools/missing.py"), "no tools/missing.py"),
     ],
 )
@@ -244,7 +261,7 @@ def test_a_wrong_command_is_caught(text, cause):
 
 
 def test_a_broken_link_is_caught():
-    links = ["docs/gone.md", "docs/reference/mocks.md#gone", "#gone"]
-    sound = ["docs/reference/mocks.md#changing-priors", "#manual", "https://example.org/gone"]
+    links = ["docs/gone.md", "docs/glossary.md#gone", "#gone"]
+    sound = ["docs/glossary.md#false-positive-rate", "#manual", "https://example.org/gone"]
     text = " ".join(f"[a]({link})" for link in links + sound)
     assert list(broken_links(PAGES[0], text)) == links
