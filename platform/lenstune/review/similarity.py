@@ -13,6 +13,8 @@ from scipy.sparse import csr_array, vstack
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
+from lenstune.imaging.sky import sky_and_noise
+
 __all__ = ["SIMILAR_TO", "USUAL_POOL", "appearance", "nearest", "score_in_sigmas"]
 
 # The column that marks a table of neighbours.
@@ -81,19 +83,16 @@ def _describe(pixels: np.ndarray) -> list[np.ndarray]:
 def _unrolled(pixels: np.ndarray) -> np.ndarray:
     """The asinh of the flux in units of the sky's noise, as (stamps, bands, rings, angles)."""
     count, bands, size, _ = pixels.shape
-    sampling, corners = _sampling(size)
-    planes = pixels.reshape(count, bands, -1)
-    outer = np.sort(planes[..., corners])
-    low, sky = (outer[..., [int(share * len(corners))]] for share in (0.16, 0.5))
-    flux = (sampling @ planes.reshape(count * bands, -1).T).T.reshape(count, bands, -1) - sky
+    sky, noise = (each[..., 0] for each in sky_and_noise(pixels))
+    flux = (_sampling(size) @ pixels.reshape(count * bands, -1).T).T.reshape(count, bands, -1) - sky
     floor = np.nanmax(np.abs(flux), axis=(1, 2), keepdims=True) / _MAX_SIGNAL_TO_NOISE
-    unit = np.maximum(np.nanmean(sky - low, axis=1, keepdims=True), floor)
+    unit = np.maximum(np.nanmean(noise, axis=1, keepdims=True), floor)
     return np.arcsinh(flux / np.where(unit > 0, unit, 1)).reshape(count, bands, _RINGS, _ANGLES)
 
 
 @cache
-def _sampling(size: int) -> tuple[csr_array, np.ndarray]:
-    """The pixels' weights in each cell, which is small near the centre, and the corners' pixels."""
+def _sampling(size: int) -> csr_array:
+    """The pixels' weights in each cell, which is small near the centre."""
     y, x = np.indices((size, size)).reshape(2, -1) - (size - 1) / 2
     places, steps = x + 1j * y, np.arange(1, _RINGS + 1) / _RINGS
     radii = 0.225 * size * (steps + steps**2)
@@ -103,7 +102,7 @@ def _sampling(size: int) -> tuple[csr_array, np.ndarray]:
         weights = np.exp(-0.5 * (np.abs(places - radius * directions) / width) ** 2)
         weights[weights < 0.01] = 0
         rings.append(csr_array(weights / weights.sum(axis=1, keepdims=True), dtype=np.float32))
-    return vstack(rings), np.flatnonzero(np.abs(places) > size / 2)
+    return vstack(rings)
 
 
 def _standardised(features: np.ndarray) -> np.ndarray:
