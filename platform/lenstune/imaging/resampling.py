@@ -89,13 +89,17 @@ def _weights(widening: float) -> tuple[np.ndarray, np.ndarray]:
     """The taps for each position between two pixels, as (phase, tap), and again in whole vectors.
 
     Each row sums to one. The last vector ends on the last tap, and has zeros for those it repeats.
+    A vector of zeros follows if their number is odd.
     """
     half = ceil(LOBES * widening)
     distance = (np.arange(1 - half, half + 1) - np.linspace(0, 1, PHASES + 1)[:, None]) / widening
     taps = np.sinc(distance) * np.sinc(distance / LOBES) * (np.abs(distance) < LOBES)
     taps = (taps / taps.sum(axis=1, keepdims=True)).astype(np.float32)
     whole, repeats = 2 * half // WIDTH * WIDTH, -2 * half % WIDTH
-    return taps, np.ascontiguousarray(np.insert(taps, [whole] * repeats, 0, axis=1))
+    vectors = np.insert(taps, [whole] * repeats, 0, axis=1)
+    return taps, np.ascontiguousarray(
+        np.pad(vectors, [(0, 0), (0, vectors.shape[1] % (2 * WIDTH))])
+    )
 
 
 @numba.njit(cache=True, nogil=True, fastmath={"contract", "reassoc"})
@@ -110,16 +114,23 @@ def _interpolate(
     height, width = image.shape
     taps = weights.shape[1]
     middle = (len(stamp) - 1) / 2
-    lanes = np.empty(WIDTH, np.float32)
-    for row in range(len(stamp)):
-        for column in range(len(stamp)):
-            x = centre[0] + jacobian[0, 0] * (column - middle) + jacobian[0, 1] * (row - middle)
-            y = centre[1] + jacobian[1, 0] * (column - middle) + jacobian[1, 1] * (row - middle)
-            whole_x, whole_y = np.floor(x), np.floor(y)
-            phase_x, phase_y = int((x - whole_x) * PHASES + 0.5), int((y - whole_y) * PHASES + 0.5)
-            left, bottom = int(whole_x) + 1 - taps // 2, int(whole_y) + 1 - taps // 2
+    size, half = len(stamp), taps // 2
+    # Of each pixel of a row, for x and y: where its taps begin, and their phase.
+    starts, phases = np.empty((2, size), np.int32), np.empty((2, size), np.int32)
+    lanes = np.empty((size, WIDTH), np.float32)
+    for row in range(size):
+        for axis in range(2):
+            origin, along, up = centre[axis], jacobian[axis, 0], jacobian[axis, 1]
+            for column in range(size):
+                place = origin + along * (column - middle) + up * (row - middle)
+                whole = np.floor(place)
+                starts[axis, column] = np.int32(whole) + 1 - half
+                phases[axis, column] = np.int32((place - whole) * PHASES + 0.5)
+        for column in range(size):
+            left, bottom = starts[0, column], starts[1, column]
+            phase_x, phase_y = phases[0, column], phases[1, column]
             inside = 0 <= left <= width - taps and 0 <= bottom <= height - taps
-            total = np.float32(0)
+            total, sums = np.float32(0), repeated(np.float32(0))
             if inside and taps == 2 * LOBES:
                 # Constant bounds and unsigned indices let the compiler unroll the usual case.
                 for j in range(2 * LOBES):
@@ -129,19 +140,20 @@ def _interpolate(
                         line += weights[np.uint64(phase_x), i] * value
                     total += weights[np.uint64(phase_y), j] * line
             elif inside and taps >= WIDTH:
-                sums = repeated(np.float32(0))
-                for i in range(0, taps, WIDTH):
-                    start = bottom * width + left + min(i, taps - WIDTH)
-                    even = odd = repeated(np.float32(0))
+                # Two vectors at a time share the weights along y.
+                for i in range(0, taps, 2 * WIDTH):
+                    first = bottom * width + left + min(i, taps - WIDTH)
+                    second = bottom * width + left + min(i + WIDTH, taps - WIDTH)
+                    a = b = c = d = repeated(np.float32(0))
                     for j in range(0, taps, 2):
                         lower = repeated(weights[np.uint64(phase_y), np.uint64(j)])
                         upper = repeated(weights[np.uint64(phase_y), np.uint64(j + 1)])
-                        even = even + lower * load(image, start + j * width)
-                        odd = odd + upper * load(image, start + (j + 1) * width)
-                    sums = sums + (even + odd) * load(vectors, phase_x * vectors.shape[1] + i)
-                store(lanes, 0, sums)
-                for i in range(WIDTH):
-                    total += lanes[i]
+                        a = a + lower * load(image, first + j * width)
+                        b = b + upper * load(image, first + (j + 1) * width)
+                        c = c + lower * load(image, second + j * width)
+                        d = d + upper * load(image, second + (j + 1) * width)
+                    at = phase_x * vectors.shape[1] + i
+                    sums = sums + (a + b) * load(vectors, at) + (c + d) * load(vectors, at + WIDTH)
             else:
                 for j in range(taps):
                     line = np.float32(0)
@@ -151,3 +163,8 @@ def _interpolate(
                         line += weights[np.uint64(phase_x), np.uint64(i)] * value
                     total += weights[np.uint64(phase_y), j] * line
             stamp[row, column] = total
+            store(lanes, column * WIDTH, sums)
+        if taps >= WIDTH:
+            for column in range(size):
+                for i in range(WIDTH):
+                    stamp[row, column] += lanes[column, i]

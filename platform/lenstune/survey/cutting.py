@@ -15,6 +15,7 @@ from lenstune.survey.images.frames import Frame
 from lenstune.survey.images.pixels import FramePixels, OpenFiles, UnreadableImageError
 from lenstune.survey.planning import NOWHERE, Batch
 from lenstune.survey.statuses import OK
+from lenstune.survey.strips import pixels_for_stamps
 
 __all__ = ["Cut", "Cutter"]
 
@@ -108,8 +109,12 @@ class Cutter:
         with OpenFiles() as files:
             for number in numbers:
                 stamps, bands = np.nonzero(wanted == number)
-                image = FramePixels(batch.frames[number], files, self.mask_bits)
-                found = self._cut_frame(image, batch.ra[stamps], batch.dec[stamps])
+                frame = batch.frames[number]
+                centres, jacobians = frame.sky.locate(batch.ra[stamps], batch.dec[stamps])
+                scale = self.grid.known_scale("The stamp")
+                side = self.grid.size * scale / frame.sky.pixel_scale
+                image = pixels_for_stamps(frame, files, self.mask_bits, centres[:, 1], side)
+                found = self._cut_frame(image, centres, jacobians * scale)
                 if visit is not None:
                     visit(image)
                 for n, (plane, status, filled) in found.items():
@@ -120,10 +125,8 @@ class Cutter:
                         planes.status[at], planes.filled[at] = status, filled
 
     def _cut_frame(
-        self, image: FramePixels, ra: np.ndarray, dec: np.ndarray
+        self, image: FramePixels, centres: np.ndarray, jacobians: np.ndarray
     ) -> dict[int, tuple[np.ndarray | None, str, float]]:
-        centres, jacobians = image.frame.sky.locate(ra, dec)
-        jacobians = jacobians * self.grid.known_scale("The stamp")
         upwards = np.argsort(centres[:, 1]).tolist()
         try:
             return {n: self.plane(image, centres[n], jacobians[n]) for n in upwards}

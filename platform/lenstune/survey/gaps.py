@@ -1,6 +1,7 @@
 """Missing pixels: finding them, when a stamp can do without them, and what stands in for them."""
 
 import numpy as np
+from numba import njit
 from scipy import ndimage
 
 from lenstune.survey.background import level_and_scatter
@@ -18,6 +19,7 @@ WIDE_GAP_COVER = 0.25
 
 # Noise never gives so many equal pixels together: a square, or a piece of a row or a column.
 _SHAPES = ((3, 3), (1, 9), (9, 1))
+_FEWEST_PAIRS = 8
 # The share of pixels above or below both neighbours. White noise has 2/3, and a model almost none.
 MIN_ROUGHNESS = 0.15
 # Where a value, or a pair of equal neighbours, is this common, it is the rounding of the noise.
@@ -81,23 +83,39 @@ def mend_stamp(stamp: np.ndarray) -> tuple[str, float]:
 
 def constant_fill(pixels: np.ndarray) -> np.ndarray:
     """Where a constant stands in for data, as in a chip gap. Models and saturation are data."""
+    equal_pairs, negatives = _census(np.ascontiguousarray(pixels, np.result_type(pixels, "f4")))
+    if equal_pairs < _FEWEST_PAIRS and negatives > pixels.size / 4:
+        return np.zeros(pixels.shape, bool)
     if (zero := pixels == 0).all():
         return zero
     fill, rest = np.zeros_like(zero), pixels
-    if (flat := _flat(pixels)).any():
+    if equal_pairs >= _FEWEST_PAIRS and (flat := _flat(pixels)).any():
         rest = np.where(flat, np.nan, pixels)
         if _roughness(rest) > MIN_ROUGHNESS:
             fill |= _foreign(pixels, flat, rest)
         # Resampling can smooth the noise, but only noise is negative.
-        if (pixels < 0).any():
+        if negatives:
             fill |= ndimage.binary_opening(zero, np.ones((3, 3)))
-    return fill | _skyless(pixels, rest)
+    return fill if negatives > pixels.size / 4 else fill | _skyless(pixels, rest)
+
+
+@njit(cache=True, nogil=True)
+def _census(pixels: np.ndarray) -> tuple[int, int]:
+    """The pairs of equal neighbours, and the negative pixels. These clear most patches at once."""
+    pairs = negatives = 0
+    height, width = pixels.shape
+    for y in range(height):
+        for x in range(width):
+            negatives += pixels[y, x] < 0
+        for x in range(width - 1):
+            pairs += pixels[y, x] == pixels[y, x + 1]
+        for x in range(width if y + 1 < height else 0):
+            pairs += pixels[y, x] == pixels[y + 1, x]
+    return pairs, negatives
 
 
 def _flat(pixels: np.ndarray) -> np.ndarray:
     flat = np.zeros(pixels.shape, bool)
-    if sum(np.count_nonzero(each[1:] == each[:-1]) for each in (pixels, pixels.T)) < 8:
-        return flat
     for height, width in _SHAPES:
         rows, columns = len(pixels) - height + 1, pixels.shape[1] - width + 1
         if min(rows, columns) > 0:
@@ -138,7 +156,5 @@ def _foreign(pixels: np.ndarray, flat: np.ndarray, rest: np.ndarray) -> np.ndarr
 
 def _skyless(pixels: np.ndarray, rest: np.ndarray) -> np.ndarray:
     """Zeros under a bright sky, even if they lie alone or compression has dithered them."""
-    if np.count_nonzero(pixels < 0) > pixels.size / 4:
-        return np.zeros(pixels.shape, bool)
     sky, noise = level_and_scatter(rest)
     return np.abs(pixels) < (noise if sky > BRIGHT_SKY * noise else 0)
