@@ -3,21 +3,20 @@
 import math
 from typing import Literal
 
-import torch
+import numpy as np
 from pydantic import Field, PositiveFloat
-from torch import Tensor
-from torch.nn import functional
 
 from lenstune.errors import UserError
+from lenstune.imaging.arrays import Array, beside, detached, library
 from lenstune.imaging.composite import HUMVI_Q, HUMVI_SCALES, has_colour
 from lenstune.imaging.sky import levelled, sky_and_noise
-from lenstune.imaging.uploads import upload_like
 from lenstune.settings import Settings
 
 __all__ = ["Preprocessing", "asinh", "smoothed"]
 
 # Keeps a noiseless stamp, or a saturated star, from having a unit of nearly zero.
 MAX_SIGNAL_TO_NOISE = 3000.0
+_EACH_STAMP = {"axis": (1, 2, 3), "keepdims": True}
 
 
 class Preprocessing(Settings):
@@ -51,84 +50,101 @@ class Preprocessing(Settings):
                 f"{','.join(bands)}. Change the bands, or set preprocessing.stretch=asinh."
             )
 
-    def binned(self, pixels: Tensor) -> Tensor:
+    def binned(self, pixels: Array) -> Array:
         size = pixels.shape[-1]
         factor = math.ceil(size / (self.max_size or size))
         if factor == 1:
             return pixels
+        import torch
+        from torch.nn import functional
+
+        if isinstance(pixels, np.ndarray):
+            return self.binned(torch.from_numpy(pixels.copy())).numpy()
         if size % factor == 0:
             return functional.avg_pool2d(pixels, factor)
         return functional.interpolate(pixels, round(size / factor), mode="bilinear", antialias=True)
 
-    def cropped(self, pixels: Tensor) -> Tensor:
+    def cropped(self, pixels: Array) -> Array:
         size = pixels.shape[-1]
         edge = min(round(size * (1 - self.field) / 2), max((size - 16) // 2, 0))
         return pixels[..., edge : size - edge, edge : size - edge]
 
-    def __call__(self, pixels: Tensor) -> Tensor:
-        pixels = self.binned(pixels)
+    def __call__(self, pixels: Array) -> Array:
+        xp, pixels = library(pixels), self.binned(pixels)
         if self.level:
             pixels = levelled(pixels)
         sky, noise = sky_and_noise(pixels)
-        flux = self.cropped(pixels.detach()) - sky
+        flux = self.cropped(detached(pixels)) - sky
         if not self.colour:
             flux, noise = _grey(flux, noise)
         if self.stretch == "none":
-            spread = flux.double().square().mean(dim=(1, 2, 3), keepdim=True).sqrt().to(flux.dtype)
-            return flux / torch.where(spread > 0, spread, 1.0)
-        floor = flux.abs().amax(dim=(1, 2, 3), keepdim=True) / MAX_SIGNAL_TO_NOISE
-        unit = torch.maximum(self._unit(flux, noise), floor)
-        unit = torch.where(unit > 0, unit, 1.0)
+            power = xp.square(xp.asarray(flux, dtype=xp.float64)).mean(**_EACH_STAMP)
+            return flux / _positive(xp.asarray(xp.sqrt(power), dtype=flux.dtype))
+        floor = xp.amax(abs(flux), **_EACH_STAMP) / MAX_SIGNAL_TO_NOISE
+        unit = _positive(xp.maximum(self._unit(flux, noise), floor))
         if self.stretch == "sqrt":
-            return (flux / unit).clamp(min=0).sqrt()
-        softened = flux.div_(unit * self.softening)
+            return xp.sqrt((flux / unit).clip(min=0))
+        flux /= unit * self.softening
         if self.stretch == "humvi":
-            return _humvi(softened)
-        stretched = asinh(softened)
-        return stretched if self.unit == "noise" else stretched.div_(math.asinh(1 / self.softening))
+            return _humvi(flux)
+        return asinh(flux) if self.unit == "noise" else asinh(flux) / math.asinh(1 / self.softening)
 
-    def _unit(self, flux: Tensor, noise: Tensor) -> Tensor:
+    def _unit(self, flux: Array, noise: Array) -> Array:
         if self.unit == "noise":
-            return noise.mean(dim=1, keepdim=True)
-        light = sum(flux.split(1, dim=1)[1:], start=flux[:, :1])
+            return noise.mean(axis=1, keepdims=True)
+        bands = flux.shape[1]
+        light = sum((flux[:, band, None] for band in range(1, bands)), start=flux[:, :1])
         if self.unit == "peak":
             light = smoothed(light)
         elif edge := (flux.shape[-1] - 8) // 2:
             light = light[..., edge:-edge, edge:-edge]
-        return light.amax(dim=(1, 2, 3), keepdim=True) / flux.shape[1]
+        return library(flux).amax(light, **_EACH_STAMP) / bands
 
 
-def smoothed(images: Tensor) -> Tensor:
+def smoothed(images: Array) -> Array:
     """The mean of each 3 × 3 block, one pixel smaller on every side. Faster than `avg_pool2d`.
 
     Opposite pixels are added first, so that the rounding is the same in all eight orientations.
     """
     top, middle, bottom = images[..., :-2, :], images[..., 1:-1, :], images[..., 2:, :]
-    corners = (top[..., :-2] + bottom[..., 2:]).add_(top[..., 2:] + bottom[..., :-2])
-    sides = (top[..., 1:-1] + bottom[..., 1:-1]).add_(middle[..., :-2] + middle[..., 2:])
-    return corners.add_(sides).add_(middle[..., 1:-1]).div_(9)
+    total, sides = top[..., :-2] + bottom[..., 2:], top[..., 1:-1] + bottom[..., 1:-1]
+    total += top[..., 2:] + bottom[..., :-2]
+    sides += middle[..., :-2] + middle[..., 2:]
+    total += sides
+    total += middle[..., 1:-1]
+    total /= 9
+    return total
 
 
-def _grey(flux: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
-    """The sum of the bands in units of their noise, and its own noise, in the place of each."""
-    # A noiseless stamp has no such unit.
-    unit = torch.where(noise > 0, noise, noise.amax(dim=1, keepdim=True))
-    unit = torch.where(unit > 0, unit, 1.0)
-    total = (flux / unit).sum(dim=1, keepdim=True)
-    return total.expand_as(flux).clone(), (noise / unit).norm(dim=1, keepdim=True)
-
-
-def asinh(values: Tensor) -> Tensor:
-    """Good to 2e-7. `torch.asinh` works on one value at a time, and is far slower on a CPU."""
-    if values.requires_grad:
+def asinh(values: Array) -> Array:
+    """Good to 2e-7. The libraries' own work on one value at a time, and are far slower on a CPU."""
+    if getattr(values, "requires_grad", False):
         return values.asinh()
-    return values.square().add_(1).sqrt_().add_(values.abs()).log_().copysign_(values)
+    xp = library(values)
+    result = xp.square(values)
+    result += 1
+    xp.sqrt(result, out=result)
+    result += abs(values)
+    return xp.copysign(xp.log(result, out=result), values, out=result)
 
 
-def _humvi(softened: Tensor) -> Tensor:
+def _positive(unit: Array) -> Array:
+    return library(unit).where(unit > 0, unit, 1.0)
+
+
+def _grey(flux: Array, noise: Array) -> tuple[Array, Array]:
+    """The sum of the bands in units of their noise, and its own noise, in the place of each."""
+    xp = library(flux)
+    # A noiseless stamp has no such unit.
+    unit = _positive(xp.where(noise > 0, noise, xp.amax(noise, axis=1, keepdims=True)))
+    total = (flux / unit).sum(axis=1, keepdims=True)
+    own_noise = xp.linalg.norm(noise / unit, axis=1, keepdims=True)
+    return xp.concatenate([total] * flux.shape[1], axis=1), own_noise
+
+
+def _humvi(softened: Array) -> Array:
     """`composite.humvi` of a batch of α Q times the flux, with its bands from blue to red."""
-    scaled = softened * upload_like(HUMVI_SCALES[::-1].copy(), softened)[:, None, None]
-    blue, green, red = scaled.split(1, dim=1)
-    intensity = (blue + green + red).abs()
-    gain = torch.where(intensity < 0.05, 1 - intensity.square() / 6, asinh(intensity) / intensity)
-    return (scaled * gain / HUMVI_Q).clamp(0, 1)
+    scaled = softened * beside(HUMVI_SCALES[::-1], softened)[:, None, None]
+    intensity = abs(scaled[:, :1] + scaled[:, 1:2] + scaled[:, 2:])
+    faint, bright = 1 - intensity**2 / 6, asinh(intensity) / _positive(intensity)
+    return (scaled * library(scaled).where(intensity < 0.05, faint, bright) / HUMVI_Q).clip(0, 1)
