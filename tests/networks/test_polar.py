@@ -3,8 +3,7 @@ import pytest
 import torch
 
 from lenstune.imaging.augmentation import orient
-from lenstune.networks.folded_polar import FoldedPolar, interleaved
-from lenstune.networks.polar import UnrollGalaxy, off_colour, polar, wide_polar
+from lenstune.networks.polar import off_colour, polar, wide_polar
 
 
 def settled(bands, width, size, build=polar):
@@ -30,23 +29,6 @@ def test_all_eight_orientations_give_one_answer(size, build):
     for orientation in range(1, 8):
         found = network.encoder(orient(images, orientation))
         np.testing.assert_allclose(found, expected, atol=3e-4)
-
-
-@pytest.mark.parametrize(("bands", "width"), [(1, 16), (3, 5), (1, 1), (2, 12)])
-def test_the_compiled_encoder_equals_the_eager_one(bands, width):
-    network, images = settled(bands, width, 33)
-    expected = network.encoder(images)
-    assert expected.std(dim=0).max() > 0.01
-    found = FoldedPolar(network).features(interleaved(UnrollGalaxy()(images)), len(images))
-    np.testing.assert_allclose(found, expected, atol=2e-5)
-
-
-def test_a_stamp_that_is_not_a_number_stays_so_and_spoils_no_other():
-    network, images = settled(1, 4, 33)
-    maps = UnrollGalaxy()(images)
-    maps[0, 0, 5, 5] = torch.nan
-    found = FoldedPolar(network).features(interleaved(maps), len(images))
-    assert found.isnan().any(dim=1).tolist() == [True] + [False] * 10
 
 
 def test_the_wide_network_reads_every_pixel_from_a_small_ring_to_the_edge():

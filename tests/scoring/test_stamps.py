@@ -116,6 +116,18 @@ def test_only_the_bands_that_the_finder_sees_can_spoil_a_stamp(finder, tmp_path)
     assert not table["filled_fraction"][:5].any()
 
 
+def test_threads_give_each_stamp_its_own_score_and_flags(finder, monkeypatch):
+    pixels = galaxies(8)
+    pixels[1], pixels[5, :, 12:15] = np.nan, pixels[5, :, 12:15] + 10 * pixels.max()
+    columns = ["id", "score", "status", "flags"]
+    expected = lt.score(finder, pixels, **DESCRIBED)[columns]
+    assert len(set(expected["flags"])) == len(set(expected["status"])) == 2
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
+    monkeypatch.setattr("lenstune.scoring.stamp_scores._PIECE", 2)
+    found = lt.score(finder, pixels, **DESCRIBED)[columns]
+    assert found.as_array().tolist() == expected.as_array().tolist()
+
+
 def test_other_files_in_the_folder_may_come_and_go(finder, tmp_path):
     stamps, options = stored("png", PIXELS, tmp_path)
     table = lt.score(finder, stamps, **options)

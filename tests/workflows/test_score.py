@@ -126,7 +126,7 @@ def test_an_interruption_at_the_last_moment_leaves_nothing(inputs, tmp_path, mon
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("lenstune.tracking.scoring.log_scoring", interrupt)
+    monkeypatch.setattr("lenstune.workflows.score.log_scoring", interrupt)
     with pytest.raises(KeyboardInterrupt):
         score(inputs, tmp_path / "out/s.csv")
     assert not list((tmp_path / "out").iterdir())

@@ -1,13 +1,14 @@
 import errno
 import gzip
 import os
-import pickle
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 from unittest.mock import Mock
 
+import cloudpickle
 import numpy as np
 import pytest
 import torch
@@ -20,6 +21,7 @@ from lenstune.networks.model import Model, ModelCard
 from lenstune.stamps.grid import Grid
 from lenstune.storage.workspace import Workspace
 from lenstune.survey.cutting import Cutter
+from lenstune.tracking.store import open_store
 from lenstune.workflows.score import score
 
 from ..survey.scoring_home import one_workspace  # noqa: F401
@@ -39,9 +41,9 @@ main()
 """
 
 
-def save_finder(seed):
+def save_finder(seed, network="polar"):
     grid = Grid(bands=("r",), size=32, pixel_scale=0.2)
-    card = ModelCard(task="finder", classes=("other", "lens"), grid=grid, network="polar", width=4)
+    card = ModelCard(task="finder", classes=("other", "lens"), grid=grid, network=network, width=4)
     save_ensemble(Path("finder"), {"only": Model.untrained(card, seed)})
 
 
@@ -93,10 +95,8 @@ def runs(tmp_path, monkeypatch, caplog):
         save_tile(number, seed=number)
     save_catalogue()
     save_finder(seed=0)
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield Runs(monkeypatch)
-    torch.set_num_threads(threads)
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    return Runs(monkeypatch)
 
 
 def test_after_a_kill_only_unfinished_tiles_are_repeated_and_the_table_is_the_same(runs, caplog):
@@ -160,7 +160,7 @@ def test_runs_with_no_output_each_resume_their_own_work(runs, caplog):
 
 def test_a_finder_that_was_never_saved_reaches_another_process(runs, monkeypatch):
     def sent(make_worker, items, **_):
-        yield from map(pickle.loads(pickle.dumps(make_worker))(), items)
+        yield from map(cloudpickle.loads(cloudpickle.dumps(make_worker))(), items)
 
     finder = Ensemble.load("finder")
     finder = finder.with_card(training_positions=[offset(-12, 0)]).with_folds(
@@ -216,8 +216,38 @@ def test_a_shortage_fails_the_run_and_keeps_its_progress(runs, monkeypatch, step
     assert list(table["image"]) == [TILES[row // 10] for row in table["ID"]]
 
 
-def test_threads_give_the_table_of_one_thread(runs):
+@pytest.mark.parametrize("network", ["polar", "plain"])
+def test_threads_give_the_table_of_one_thread(runs, monkeypatch, request, network):
+    save_finder(0, network)
     expected = runs.score()
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
     torch.set_num_threads(3)
     assert runs.score() == expected
     assert torch.get_num_threads() == 3
+
+
+@pytest.mark.parametrize(("network", "wanted"), [("wide-polar", False), ("plain", True)])
+def test_only_networks_that_run_in_torch_ask_for_a_gpu(runs, monkeypatch, network, wanted):
+    def here(make_worker, items, gpu, **_):
+        asked.append(gpu)
+        yield from map(make_worker(), items)
+
+    asked = []
+    save_finder(0, network)
+    monkeypatch.setattr("lenstune.workflows.score.map_batches", here)
+    runs.score()
+    assert asked == [wanted]
+
+
+def test_a_built_in_finder_scores_and_is_recorded_without_the_slow_imports(runs):
+    runs.score()
+    program = """
+import sys, lenstune
+scores = lenstune.score("kids-r", "lrgs.fits", "images")
+slow = {"torch", "mlflow", "ray", "matplotlib", "sklearn", "pandas"} & set(sys.modules)
+print(scores.card.run, scores.card.shift[0].startswith("Cannot"), *slow)
+"""
+    run, *rest = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert rest == ["False"]
+    assert open_store(Workspace.at()).get_run(run).data.metrics["rows"] == 40

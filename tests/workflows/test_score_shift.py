@@ -143,7 +143,7 @@ def test_a_resumed_run_says_the_same_without_cutting_again(finder, shallow, tmp_
     catalogue = shallow / "catalogue.fits"
     unbroken = score(catalogue, finder, tmp_path / "s.csv").shift
     with monkeypatch.context() as patch:
-        patch.setattr("lenstune.tracking.scoring.log_scoring", Mock(side_effect=KeyboardInterrupt))
+        patch.setattr("lenstune.workflows.score.log_scoring", Mock(side_effect=KeyboardInterrupt))
         with pytest.raises(KeyboardInterrupt):
             score(catalogue, finder, tmp_path / "s.csv")
     monkeypatch.setattr("lenstune.survey.cutting.Cutter.__call__", Mock(side_effect=AssertionError))

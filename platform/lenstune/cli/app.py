@@ -1,5 +1,7 @@
 """The `platform` command."""
 
+import gc
+import sys
 from typing import Annotated
 
 import typer
@@ -51,4 +53,10 @@ def _options(
 
 
 def main() -> None:
-    run(app)
+    try:
+        run(app)
+    finally:
+        # Python's last search for garbage is a tenth of a short command. But Triton, which comes
+        # with torch, would report what was skipped as a leak.
+        if "torch" not in sys.modules:
+            gc.freeze()

@@ -9,20 +9,18 @@ from functools import cached_property
 from math import ceil
 from pathlib import Path
 from textwrap import shorten
-from typing import Annotated, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field, NonNegativeInt, StringConstraints, model_validator
 
 from lenstune.ensemble.calibration import Calibration
 from lenstune.ensemble.locations import BUILT_IN, CARD, ensemble_folder
-from lenstune.ensemble.polar_group import PolarGroup
+from lenstune.ensemble.predictor import Predictor, predict_together
 from lenstune.ensemble.reference import Reference
-from lenstune.ensemble.saliency import saliency
 from lenstune.errors import UserError, suggestion
 from lenstune.imaging.resampling import conform
-from lenstune.networks import model as models
-from lenstune.networks.model import Model
+from lenstune.networks import model_card
 from lenstune.stamps.classes import LENS, class_places
 from lenstune.stamps.eight_bit import picture_white
 from lenstune.stamps.galaxies import Galaxies, GalaxiesCard
@@ -34,9 +32,12 @@ from lenstune.storage.outputs import staged_folder
 from lenstune.storage.places import locate
 from lenstune.tasks.registry import task_class
 
+if TYPE_CHECKING:
+    from lenstune.networks.model import Model
+
 __all__ = ["CARD", "CONTENTS", "KEPT_BY", "Ensemble", "EnsembleCard", "save_ensemble"]
 
-_OWN = (CARD, *(f"members/*/{name}" for name in models.CONTENTS))
+_OWN = (CARD, *(f"members/*/{name}" for name in model_card.CONTENTS))
 CONTENTS = (*_OWN, *(f"folds/*/{name}" for name in _OWN))
 
 # In an ensemble's origin: a search that started from it, and found nothing better.
@@ -92,18 +93,19 @@ class Ensemble:
     """
 
     card: EnsembleCard
-    members: tuple[Model, ...]
+    predictors: tuple[Predictor, ...]
     folds: tuple["Ensemble", ...] = ()
     # The folder or the built-in name that it was loaded from, unless it has been changed since.
     source: Path | str | None = None
 
     @classmethod
-    def of(cls, members: Mapping[str, Model], **card: Any) -> Self:
+    def of(cls, members: Mapping[str, "Model"], **card: Any) -> Self:
         kinds = {(m.card.task, m.card.classes, m.card.encoding) for m in members.values()}
         if len(kinds) != 1:
             raise UserError("An ensemble needs members with one task, encoding and set of classes.")
         card |= dict(zip(("task", "classes", "encoding"), kinds.pop(), strict=True))
-        return cls(EnsembleCard(members=tuple(members), **card), tuple(members.values()))
+        predictors = tuple(map(Predictor.of, members.values()))
+        return cls(EnsembleCard(members=tuple(members), **card), predictors)
 
     def with_card(self, **changes: Any) -> Self:
         return replace(self, card=EnsembleCard(**dict(self.card) | changes), source=None)
@@ -114,7 +116,7 @@ class Ensemble:
     def save(self, path: str | Path) -> None:
         """Write it as a folder, which `load` and every command's `--ensemble` take."""
         with staged_folder(locate(path), CONTENTS) as folder:
-            for name, member in zip(self.member_names, self.members, strict=True):
+            for name, member in zip(self.member_names, self.predictors, strict=True):
                 member.save(folder / "members" / name)
             for number, fold in enumerate(self.folds):
                 fold.save(folder / "folds" / str(number))
@@ -127,10 +129,25 @@ class Ensemble:
             return path
         folder = ensemble_folder(path)
         card = EnsembleCard.read(folder / CARD)
-        members = tuple(Model.load(folder / "members" / name) for name in card.members)
+        members = tuple(Predictor.load(folder / "members" / name) for name in card.members)
         folds = tuple(cls.load(folder / "folds" / str(number)) for number in range(card.folds))
         source = folder.name if folder.parent == BUILT_IN else folder.resolve()
         return cls(card, members, folds, source)
+
+    def frozen(self) -> Self:
+        """With its polar members compiled as they are now, even if they were on a GPU."""
+        predictors = tuple(member.frozen() for member in self.predictors)
+        return replace(self, predictors=predictors, folds=tuple(f.frozen() for f in self.folds))
+
+    @property
+    def members(self) -> tuple["Model", ...]:
+        """As torch's networks, which the polar ones are not until they are asked for."""
+        return tuple(member.model for member in self.predictors)
+
+    @property
+    def is_compiled(self) -> bool:
+        """Whether it predicts without torch, and so has no use for a GPU."""
+        return all(m.is_compiled for each in (self, *self.folds) for m in each.predictors)
 
     @property
     def task(self) -> str:
@@ -160,13 +177,13 @@ class Ensemble:
 
     @property
     def member_origins(self) -> dict[str, dict[str, Any]]:
-        members = zip(self.member_names, self.members, strict=True)
+        members = zip(self.member_names, self.predictors, strict=True)
         return {name: member.card.origin for name, member in members}
 
     @cached_property
     def grid(self) -> Grid:
         """Stamps that serve every member: all their bands, the finest scale, the widest field."""
-        grids = [member.card.grid for member in self.members]
+        grids = [member.card.grid for member in self.predictors]
         if len(set(grids)) == 1:
             return grids[0]
         scales = [grid.known_scale("A member of the ensemble") for grid in grids]
@@ -175,8 +192,8 @@ class Ensemble:
         return Grid(bands=bands, size=ceil(field / min(scales) - 1e-6), pixel_scale=min(scales))
 
     def __repr__(self) -> str:
-        grid, count = self.grid, len(self.members)
-        networks = ", ".join(dict.fromkeys(member.card.network for member in self.members))
+        grid, count = self.grid, len(self.predictors)
+        networks = ", ".join(dict.fromkeys(member.card.network for member in self.predictors))
         scale = f" of {grid.pixel_scale:.3g}″" if grid.pixel_scale else ""
         return (
             f"<Ensemble of {count} {networks} network{'s' * (count > 1)}"
@@ -192,7 +209,7 @@ class Ensemble:
         scales = self.card.model_dump_json(include={"calibration"}, exclude={"calibration": unused})
         digest = hashlib.sha256(scales.encode())
         digest.update("".join(fold.fingerprint() for fold in self.folds).encode())
-        for name, member in zip(self.member_names, self.members, strict=True):
+        for name, member in zip(self.member_names, self.predictors, strict=True):
             used = member.card.preprocessing.model_dump(exclude_defaults=True)
             newer = {"field", "colour", "level"}
             left_out: Any = {"origin": True, "preprocessing": newer - set(used)}
@@ -235,6 +252,8 @@ class Ensemble:
         maps are on the stamps' own pixels. They share out the difference from a smooth, round
         stamp of the same profile: a guide to what was seen, and no proof.
         """
+        from lenstune.ensemble.saliency import saliency
+
         if of is not None and of not in self.classes:
             raise UserError(f"The ensemble has no class {of}. {suggestion(of, self.classes)}")
         maps = []
@@ -254,12 +273,18 @@ class Ensemble:
         self, ra: np.ndarray, dec: np.ndarray, checksums: np.ndarray | None = None
     ) -> np.ndarray:
         """For each training galaxy, a fold that never saw it. It is −1 for all other objects."""
-        found = np.full(len(ra), -1)
-        hosts = np.flatnonzero(self.card.training.include(ra, dec, checksums))
+        return self.trained_and_fold(ra, dec, checksums)[1]
+
+    def trained_and_fold(
+        self, ra: np.ndarray, dec: np.ndarray, checksums: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Whether each object is a training galaxy, and what `fold_for` gives."""
+        found, trained = np.full(len(ra), -1), self.card.training.include(ra, dec, checksums)
+        hosts = np.flatnonzero(trained)
         own = ra[hosts], dec[hosts], None if checksums is None else checksums[hosts]
         for number, fold in enumerate(self.folds):
             found[hosts[~fold.card.training.include(*own)]] = number
-        return found
+        return trained, found
 
     def by_fold(self, folds: np.ndarray) -> list[tuple["Ensemble", np.ndarray]]:
         """Itself and then each fold, with the rows that `fold_for` gave to it."""
@@ -329,32 +354,23 @@ class Ensemble:
         return pixels
 
     @staticmethod
-    def _for(member: Model, pixels: np.ndarray, grid: Grid, owner: str) -> np.ndarray:
+    def _for(member: "Model", pixels: np.ndarray, grid: Grid, owner: str) -> np.ndarray:
         return conform(pixels, grid, member.card.grid, owner)
 
     def _predict(self, pixels: np.ndarray, grid: Grid, owner: str) -> np.ndarray:
-        wanted = {member.card.grid for member in self.members}
-        on_grid = {each: conform(pixels, grid, each, owner) for each in wanted}
-        probabilities = np.empty((len(self.members), len(pixels), len(self.classes)))
-        for numbers, group in self._groups:
-            probabilities[numbers] = group.predict(on_grid[group.card.grid])
-        for number, member in enumerate(self.members):
-            if not PolarGroup.takes(member):
-                probabilities[number] = member.predict(on_grid[member.card.grid], orientations=8)
+        alike = defaultdict(list)
+        for number, member in enumerate(self.predictors):
+            card = member.card
+            alike[card.grid, card.preprocessing, card.network, member.is_compiled].append(number)
+        on_grid = {own: conform(pixels, grid, own, owner) for own in {key[0] for key in alike}}
+        probabilities = np.empty((len(self.predictors), len(pixels), len(self.classes)))
+        for (own, *_), numbers in alike.items():
+            group = [self.predictors[number] for number in numbers]
+            probabilities[numbers] = predict_together(group, on_grid[own])
         calibration = self.card.calibration
         return calibration.of_members(probabilities) if calibration else probabilities
 
-    @cached_property
-    def _groups(self) -> list[tuple[list[int], PolarGroup]]:
-        alike = defaultdict(list)
-        for number, member in enumerate(self.members):
-            if PolarGroup.takes(member):
-                alike[member.card.grid, member.card.preprocessing, member.card.network].append(
-                    number
-                )
-        return [(each, PolarGroup([self.members[n] for n in each])) for each in alike.values()]
 
-
-def save_ensemble(path: Path, members: Mapping[str, Model], **card: Any) -> Ensemble:
+def save_ensemble(path: Path, members: Mapping[str, "Model"], **card: Any) -> Ensemble:
     (ensemble := Ensemble.of(members, **card)).save(path)
     return ensemble

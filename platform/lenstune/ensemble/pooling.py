@@ -4,7 +4,6 @@ from typing import Self
 
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat
-from scipy.optimize import minimize
 from scipy.special import softmax
 
 from lenstune.settings import Settings
@@ -30,6 +29,8 @@ class Pooling(Settings):
     @classmethod
     def fit(cls, labels: np.ndarray, odds: np.ndarray) -> Self:
         """`odds` are calibrated log odds, as (members, stamps)."""
+        from scipy.optimize import minimize
+
         signs = 2.0 * labels - 1
 
         def loss(values: np.ndarray) -> float:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat
@@ -10,10 +10,13 @@ from scipy import ndimage
 
 from lenstune.imaging.resampling import conform
 from lenstune.mocks.finder.sky_noise import sky_noise
-from lenstune.networks.model import Model
 from lenstune.settings import Settings
 from lenstune.stamps.grid import Grid
 from lenstune.stamps.stamp_set import StampSet
+
+if TYPE_CHECKING:
+    from lenstune.ensemble.predictor import Predictor
+    from lenstune.networks.model import Model
 
 __all__ = ["FeatureSpread", "Reference", "Traits"]
 
@@ -41,7 +44,11 @@ class Traits:
 
     @classmethod
     def measure(
-        cls, member: Model, pixels: np.ndarray, grid: Grid, zero_point: float | np.ndarray
+        cls,
+        member: "Model | Predictor",
+        pixels: np.ndarray,
+        grid: Grid,
+        zero_point: float | np.ndarray,
     ) -> Self:
         """`zero_point` is that of a square arcsecond whose pixels all have the value 1."""
         own = member.card.grid
@@ -120,7 +127,7 @@ class Reference(Settings):
     features: FeatureSpread | None
 
     @classmethod
-    def measure(cls, models: Sequence[Model], members: Sequence[int], sample: StampSet) -> Self:
+    def measure(cls, models: Sequence["Model"], members: Sequence[int], sample: StampSet) -> Self:
         """`models` are all the ensemble's, and `sample` is a task's `training_sample`."""
         member, table, instrument = models[members[0]], sample.table, sample.manifest.instrument
         zero_points, bands = _numbers(table["surface_zero_point"]), member.card.grid.bands

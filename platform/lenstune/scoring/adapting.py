@@ -128,7 +128,7 @@ class AdaptationAdvice:
     @property
     def _starts_afresh(self) -> bool:
         # A search has one grid, so cannot start from members with several.
-        grids = {member.card.grid for member in self.finder.members}
+        grids = {member.card.grid for member in self.finder.predictors}
         return KEPT_BY in self.finder.card.origin or len(grids) > 1
 
     @property

@@ -1,26 +1,20 @@
 """Cutting and scoring a plan's batches, except those that an interrupted run has done."""
 
-from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Generator
+from contextlib import closing
 from functools import partial
-from io import BytesIO
 from pathlib import Path
-from shutil import make_archive
-from tempfile import TemporaryDirectory
 from typing import Any
-from zipfile import ZipFile
 
 import numpy as np
-import torch
 
 from lenstune.ensemble.ensemble import Ensemble
-from lenstune.ensemble.polar_group import PolarGroup
 from lenstune.errors import log
 from lenstune.scoring.flags import Flag, pixel_flags
 from lenstune.scoring.poor_seeing import blurred_on_images, seeing_limits
 from lenstune.scoring.resuming import RowScores, SavedBatches, load_batch, save_batch
 from lenstune.scoring.sampling import BatchSample, SampleQuota, draw_quotas
+from lenstune.scoring.threads import scoring_threads
 from lenstune.stamps.classes import LENS
 from lenstune.survey.cutting import Cutter
 from lenstune.survey.planning import Batch, CuttingPlan
@@ -29,7 +23,7 @@ from lenstune.survey.statuses import OK
 __all__ = ["MapBatches", "fill_scores", "score_batches"]
 
 # Rough times on one core, which only decide whether to start actors.
-SECONDS_PER_POLAR_STAMP = 2e-4
+SECONDS_PER_POLAR_STAMP = 1.5e-4
 SECONDS_PER_PIXEL_AND_ORIENTATION = 2.5e-7
 # A fifth of the work holds the interpreter, so more threads would only wait.
 MAX_THREADS = 4
@@ -51,7 +45,7 @@ def score_batches(
 
     `folds` says which of the finder's scores each row.
     """
-    found = RowScores.empty(plan.status, len(finder.members), len(cutter.grid.bands))
+    found = RowScores.empty(plan.status, len(finder.predictors), len(cutter.grid.bands))
     quotas = draw_quotas(plan) if finder.card.references else [SampleQuota()] * len(plan.batches)
     changed, work, samples = progress.begin(), list[Work](), []
     for batch, file, quota in zip(plan.batches, progress.files, quotas, strict=True):
@@ -68,13 +62,13 @@ def score_batches(
     elif changed:
         log.info("Every row is scored again.")
 
-    with _shared_cores(len(work)) as threads:
+    with scoring_threads(finder, min(len(work), MAX_THREADS)) as threads:
         results = map_batches(
-            _ScorerMaker(finder, cutter),
+            lambda: partial(_score_batch, finder, cutter),
             work,
             seconds=left.cutting_seconds(cutter.grid) + left.count * _seconds_per_stamp(finder),
             description="Scoring",
-            gpu=True,
+            gpu=not finder.is_compiled,
             threads=threads,
         )
         with closing(results):
@@ -107,7 +101,7 @@ def _score_batch(finder: Ensemble, cutter: Cutter, work: Work) -> Result:
     if earlier := load_batch(file):
         return earlier
     cut, sample = quota.cut(cutter, batch)
-    scored = RowScores.empty(cut.status, len(finder.members), len(cutter.grid.bands))
+    scored = RowScores.empty(cut.status, len(finder.predictors), len(cutter.grid.bands))
     scored.filled[:], scored.choices[:] = cut.filled, cut.choices
     fill_scores(scored, finder, folds, lambda each, rows: each.predict_members(cut.pixels[rows]))
     grid, usable = cutter.grid, cut.status == OK
@@ -118,46 +112,11 @@ def _score_batch(finder: Ensemble, cutter: Cutter, work: Work) -> Result:
     return scored, sample
 
 
-@dataclass(frozen=True)
-class _ScorerMaker:
-    """The finder travels to an actor as its files: it may have no folder, or be on a GPU here."""
-
-    finder: Ensemble
-    cutter: Cutter
-
-    def __call__(self) -> Callable[[Work], Result]:
-        return partial(_score_batch, self.finder, self.cutter)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        with TemporaryDirectory() as scratch:
-            self.finder.save(folder := f"{scratch}/finder")
-            archive = Path(make_archive(folder, "zip", folder)).read_bytes()
-        return partial, (_unpacked_scorer, archive, self.cutter)
-
-
-def _unpacked_scorer(archive: bytes, cutter: Cutter) -> Callable[[Work], Result]:
-    with TemporaryDirectory() as folder:
-        ZipFile(BytesIO(archive)).extractall(folder)
-        return partial(_score_batch, Ensemble.load(folder), cutter)
-
-
 def _seconds_per_stamp(finder: Ensemble) -> float:
     per_orientation = SECONDS_PER_PIXEL_AND_ORIENTATION * finder.grid.size**2
     return sum(
         SECONDS_PER_POLAR_STAMP
-        if PolarGroup.takes(member)
-        else per_orientation * len(member.network.orientations)
-        for member in finder.members
+        if member.is_compiled
+        else per_orientation * len(member.model.network.orientations)
+        for member in finder.predictors
     )
-
-
-@contextmanager
-def _shared_cores(batches: int) -> Iterator[int]:
-    """Hand torch's threads to whole batches, which keep cores busier than small operations do."""
-    cores = torch.get_num_threads()
-    threads = max(1, min(cores, batches, MAX_THREADS))
-    torch.set_num_threads(cores // threads)
-    try:
-        yield threads
-    finally:
-        torch.set_num_threads(cores)

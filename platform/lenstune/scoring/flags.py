@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from enum import IntFlag, auto
 
 import numpy as np
-import torch
 
 from lenstune.imaging.sky import sky_and_noise
 from lenstune.scoring.trails import has_trail
@@ -84,8 +83,8 @@ def pixel_flags(pixels: np.ndarray, bands: Sequence[str], pixel_scale: float) ->
 def levels_and_noise(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Of each plane, as a finder measures them, and whatever the slope of the sky."""
     # A slope cancels in the sum of a stamp and itself turned by half a circle.
-    level, noise = sky_and_noise(torch.from_numpy(pixels + pixels[..., ::-1, ::-1]))
-    return level.numpy()[..., 0, 0] / 2, noise.numpy()[..., 0, 0] / 2**0.5
+    level, noise = sky_and_noise(pixels + pixels[..., ::-1, ::-1])
+    return level[..., 0, 0] / 2, noise[..., 0, 0] / 2**0.5
 
 
 def _box_means(pixels: np.ndarray, offsets: np.ndarray, width: float) -> np.ndarray:

@@ -1,16 +1,11 @@
-"""What is to be scored: read and checked before torch, which takes seconds, is imported."""
+"""What is to be scored, read and checked before any work."""
 
-import gc
-import sys
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from astropy.table import Table
 from numpy.typing import ArrayLike
-from pandas import DataFrame
 
 from lenstune.catalogues.catalogue import (
     Catalogue,
@@ -36,7 +31,6 @@ __all__ = [
     "check_output",
     "open_stamps",
     "open_survey",
-    "quick_imports",
     "refuse_options",
 ]
 
@@ -95,7 +89,8 @@ def open_stamps(
                 "other options that describe stamps."
             )
         return GivenStamps.of_set(stamp_set)
-    if isinstance(stamps, Table | DataFrame) or (path and _is_table(path)):
+    # Only a table has columns, be it astropy's or a DataFrame.
+    if hasattr(stamps, "columns") or (path and _is_table(path)):
         raise UserError(
             f"{path or 'This'} is not a folder or an array of stamps. A catalogue needs its "
             "--images."
@@ -122,17 +117,3 @@ def _is_table(path: Path) -> bool:
         return content_suffix(path) not in FITS_SUFFIXES or len(read_table(path)) > 0
     except UserError:
         return False
-
-
-@contextmanager
-def quick_imports() -> Iterator[None]:
-    """Modules are never garbage, and searching torch's for it adds a second to the start-up."""
-    if "torch" in sys.modules or not gc.isenabled():
-        yield
-        return
-    gc.disable()
-    try:
-        yield
-        gc.freeze()
-    finally:
-        gc.enable()

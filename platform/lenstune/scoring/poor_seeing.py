@@ -6,18 +6,16 @@ import numpy as np
 from numba import njit
 
 from lenstune.ensemble.ensemble import Ensemble
-from lenstune.mocks.finder.host_pool import own_seeing
 from lenstune.scoring.flags import levels_and_noise
 from lenstune.scoring.sampling import seeing_of
 from lenstune.scoring.shift import BLURRIER
-from lenstune.stamps.stamp_set import StampSet
 from lenstune.survey.cutting import Cut, Cutter
 from lenstune.survey.images.frames import Frame
 from lenstune.survey.images.pixels import FramePixels, OpenFiles
 from lenstune.survey.seeing import is_measurable
 from lenstune.survey.statuses import OK
 
-__all__ = ["blurred_in_set", "blurred_on_images", "seeing_limits"]
+__all__ = ["blurred_on_images", "seeing_limits"]
 
 # In units of the noise. A fainter source can seem sharp by chance.
 LEAST_PEAK = 20
@@ -31,13 +29,6 @@ def seeing_limits(finder: Ensemble) -> dict[str, float]:
     return {
         band: BLURRIER * max(high for name, (_, high) in spans if name == band) for band, _ in spans
     }
-
-
-def blurred_in_set(stamps: StampSet, limits: dict[str, float]) -> np.ndarray:
-    blurred = np.zeros(len(stamps), bool)
-    for band, limit in limits.items():
-        blurred |= own_seeing(stamps, band) > limit
-    return blurred
 
 
 def blurred_on_images(

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,7 +21,6 @@ from lenstune.scoring.poor_seeing import seeing_limits
 from lenstune.scoring.resuming import RowScores, SavedBatches
 from lenstune.scoring.score_table import UNSAVED, ScoreCard, ScoreTable, ranked_table
 from lenstune.scoring.shift import ScoredSample, check_shift
-from lenstune.scoring.stamp_scores import StampScores, score_stamps
 from lenstune.stamps.checksums import CHECKSUM
 from lenstune.stamps.stamp_set import StampSet
 from lenstune.storage.workspace import Workspace
@@ -29,6 +28,9 @@ from lenstune.survey.cutting import Cutter
 from lenstune.survey.planning import image_names, plan_cuts
 from lenstune.survey.statuses import OK, count_statuses, refuse_if_none_usable
 from lenstune.versions import package_versions
+
+if TYPE_CHECKING:
+    from lenstune.scoring.stamp_scores import StampScores
 
 __all__ = ["scoring_run"]
 
@@ -45,7 +47,7 @@ def scoring_run(
     map_batches: MapBatches,
 ) -> Iterator[ScoreTable]:
     """The table, not yet saved. A survey's finished batches are kept until the block succeeds."""
-    name = finder.source or "The ensemble"
+    finder, name = finder.frozen(), finder.source or "The ensemble"
     if not finder.finds_lenses:
         raise UserError(f"{name} classifies {finder.task}, and is not a lens finder.")
     if isinstance(inputs, GivenStamps):
@@ -76,6 +78,9 @@ def scoring_run(
 
 
 def _stamps_table(finder: Ensemble, stamps: GivenStamps, output: Path | None) -> ScoreTable:
+    # It imports the simulator, which a survey need not wait for.
+    from lenstune.scoring.stamp_scores import score_stamps
+
     source, objects = stamps.source, stamps.objects
     scored = score_stamps(finder, stamps)
     if isinstance(stamps.given, StampSet) and "filled_fraction" in objects.table.colnames:
@@ -97,7 +102,7 @@ def _table(
     found: RowScores,
     folds: np.ndarray,
     sources: np.ndarray,
-    scored: StampScores | None = None,
+    scored: "StampScores | None" = None,
     **reading: Any,
 ) -> ScoreTable:
     refuse_if_none_usable(found.status, objects.name)

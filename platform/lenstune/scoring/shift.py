@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import bdtrc
 
 from lenstune.ensemble.ensemble import Ensemble
+from lenstune.ensemble.predictor import Predictor
 from lenstune.ensemble.reference import Reference, Traits
-from lenstune.networks.model import Model
 from lenstune.scoring.sampling import BatchSample
 from lenstune.stamps.grid import Grid
 from lenstune.survey.planning import CuttingPlan
@@ -62,7 +62,7 @@ class ScoredSample:
         scales = [max(frame.sky.pixel_scale for frame in batch.frames) for batch in plan.batches]
         return cls(pixels, grid, plan.zero_point, seeing, float(np.median(scales)))
 
-    def seen_by(self, member: Model) -> Observed:
+    def seen_by(self, member: Predictor) -> Observed:
         grid, zero_point = self.grid, np.nan if self.zero_point is None else self.zero_point
         zero_point += 5 * np.log10(grid.known_scale("The stamps"))
         return Observed(
@@ -90,7 +90,7 @@ def check_shift(finder: Ensemble, sample: ScoredSample) -> ShiftCheck:
     lines, not_compared = [], []
     try:
         for reference in finder.card.references:
-            shift = find_shift(reference, sample.seen_by(finder.members[reference.members[0]]))
+            shift = find_shift(reference, sample.seen_by(finder.predictors[reference.members[0]]))
             not_compared += shift.not_compared
             if shift.differences:
                 names = ", ".join(finder.member_names[place] for place in reference.members)

@@ -1,5 +1,6 @@
 """Scoring ready-cut stamps, which are read once and a batch at a time."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,11 +13,12 @@ from lenstune.progress import track
 from lenstune.scoring.batches import fill_scores
 from lenstune.scoring.flags import Flag, pixel_flags
 from lenstune.scoring.given_stamps import GivenStamps
-from lenstune.scoring.poor_seeing import blurred_in_set, seeing_limits
+from lenstune.scoring.poor_seeing import seeing_limits
 from lenstune.scoring.resuming import RowScores
 from lenstune.scoring.sampling import STAMPS
 from lenstune.scoring.score_table import USUAL_FIELD, ScoredStamps
 from lenstune.scoring.shift import ScoredSample
+from lenstune.scoring.threads import scoring_threads
 from lenstune.stamps.checksums import pixels_checksum
 from lenstune.stamps.manifest import Manifest
 from lenstune.stamps.stamp_set import Stamps, StampSet
@@ -26,6 +28,8 @@ from lenstune.survey.statuses import OK
 __all__ = ["StampScores", "score_stamps"]
 
 _LEAST_SIDE = 8
+# The stamps that a thread takes at a time.
+_PIECE = 192
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,7 @@ class StampScores:
 def score_stamps(finder: Ensemble, stamps: GivenStamps) -> StampScores:
     _check_fit(finder, stamps)
     source, grid = stamps.source, stamps.source.grid
-    found = RowScores.empty(np.full(len(source), OK, object), len(finder.members), 0)
+    found = RowScores.empty(np.full(len(source), OK, object), len(finder.predictors), 0)
     sampled = np.random.default_rng(0).permutation(len(source))[:STAMPS]
     folds, trained = np.empty(len(source), int), np.empty(len(source), bool)
     checksums, samples, seeing, manifest = [], [], [], None
@@ -54,7 +58,7 @@ def score_stamps(finder: Ensemble, stamps: GivenStamps) -> StampScores:
         if finder.card.training_checksums:
             both = np.column_stack([checksums[-1], list(map(pixels_checksum, batch.pixels))])
         known = stamps.objects.ra[rows], stamps.objects.dec[rows], both
-        folds[rows], trained[rows] = finder.fold_for(*known), finder.card.training.include(*known)
+        trained[rows], folds[rows] = finder.trained_and_fold(*known)
         found.status[rows], found.filled[rows] = batch.status, batch.filled
         manifest = manifest or _manifest(stamps, batch)
         if not len(kept := rows[batch.status == OK]):
@@ -109,7 +113,7 @@ def _check_fit(finder: Ensemble, stamps: GivenStamps) -> None:
         raise UserError(
             f"{source.name} does not say how wide its pixels are. {give} --pixel-scale, in arcsec."
         )
-    for member in finder.members:
+    for member in finder.predictors:
         conform(np.empty((0, *grid.shape)), grid, member.card.grid, source.name)
 
 
@@ -127,19 +131,29 @@ def _manifest(stamps: GivenStamps, first: StampBatch) -> Manifest:
 
 
 def _scores(finder: Ensemble, stamps: StampSet, folds: np.ndarray, filled: np.ndarray) -> RowScores:
-    scored = RowScores.empty(np.full(len(stamps), OK, object), len(finder.members), 0)
-    fill_scores(scored, finder, folds, lambda each, rows: each.predict_members(stamps, rows))
-    scored.filled[:], scored.flags[:] = filled, _flags(stamps, finder)
+    """On every core, as this part of the work hardly holds the interpreter."""
+
+    def score(rows: np.ndarray) -> RowScores:
+        own = RowScores.empty(np.full(len(rows), OK, object), len(finder.predictors), 0)
+        fill_scores(own, finder, folds[rows], lambda each, n: each.predict_members(stamps, rows[n]))
+        own.filled[:], own.flags[:] = filled[rows], _flags(stamps, rows, finder)
+        return own
+
+    scored = RowScores.empty(np.full(len(stamps), OK, object), len(finder.predictors), 0)
+    pieces = np.split(np.arange(len(stamps)), range(_PIECE, len(stamps), _PIECE))
+    with scoring_threads(finder, len(pieces)) as threads, ThreadPoolExecutor(threads) as pool:
+        for rows, part in zip(pieces, pool.map(score, pieces), strict=True):
+            scored.fill(rows, part)
+    for band, limit in seeing_limits(finder).items():
+        scored.flags[own_seeing(stamps, band) > limit] |= Flag.POOR_SEEING.value
     return scored
 
 
-def _flags(stamps: StampSet, finder: Ensemble) -> np.ndarray:
+def _flags(stamps: StampSet, rows: np.ndarray, finder: Ensemble) -> np.ndarray:
     """Of the bands and the field that the finder sees, in the stamps' own pixels."""
     own, seen = stamps.grid, finder.grid
     scale = own.pixel_scale or USUAL_FIELD / own.size
     field = seen.size * seen.pixel_scale / scale if seen.pixel_scale else own.size
     border = max(0, int(own.size - max(field, _LEAST_SIDE)) // 2)
     bands, inner = own.band_indices(seen.bands, str(stamps)), slice(border, own.size - border)
-    flags = pixel_flags(stamps.pixels[:, :, inner, inner][:, bands], seen.bands, scale)
-    flags[blurred_in_set(stamps, seeing_limits(finder))] |= Flag.POOR_SEEING.value
-    return flags
+    return pixel_flags(stamps.pixels[rows][:, :, inner, inner][:, bands], seen.bands, scale)

@@ -1,15 +1,14 @@
 """Scoring a catalogue's objects, or ready-cut stamps, with a finder."""
 
-import sys
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from numpy.typing import ArrayLike
 
 from lenstune.catalogues.catalogue import CatalogueLike, Columns
 from lenstune.cluster.batches import map_batches
+from lenstune.ensemble.ensemble import Ensemble
 from lenstune.errors import log
 from lenstune.scoring.given_stamps import GivenStamps
 from lenstune.scoring.inputs import (
@@ -17,9 +16,9 @@ from lenstune.scoring.inputs import (
     check_output,
     open_stamps,
     open_survey,
-    quick_imports,
     refuse_options,
 )
+from lenstune.scoring.runs import scoring_run
 from lenstune.scoring.score_table import ScoreCard, ScoreTable
 from lenstune.stamps.grid import in_arcsec, split_bands
 from lenstune.stamps.manifest import Encoding
@@ -27,16 +26,13 @@ from lenstune.stamps.stamp_set import StampSet
 from lenstune.storage.places import locate
 from lenstune.storage.workspace import Workspace, WorkspaceLike
 from lenstune.survey.importing.reading import Reading
-from lenstune.tracking.recorder import recorder
-
-if TYPE_CHECKING:
-    from lenstune.ensemble.ensemble import Ensemble
+from lenstune.tracking.scoring import check_recording, log_scoring
 
 __all__ = ["score"]
 
 
 def score(
-    ensemble: "Ensemble | str | Path | None",
+    ensemble: Ensemble | str | Path | None,
     catalogue: CatalogueLike | StampSet | ArrayLike,
     images: str | Path | None = None,
     output: str | Path | None = None,
@@ -88,29 +84,23 @@ def score(
         inputs = open_survey(catalogue, images, reading, mask_bits, columns)
     if output is not None:
         check_output(output, inputs)
-    # A program that scores many catalogues is better off importing MLflow once.
-    with recorder(workspace, second_process=not {"torch", "mlflow"} & set(sys.modules)) as record:
-        with quick_imports():
-            from lenstune.ensemble.ensemble import Ensemble
-            from lenstune.scoring.runs import scoring_run
+    if ensemble is None or experiment is not None:
+        # Searches import all of training, which a given ensemble does not need.
+        from lenstune.searches.choosing import choose_finder
 
-            if ensemble is None or experiment is not None:
-                # Searches import all of training, which a given ensemble does not need.
-                from lenstune.searches.choosing import choose_finder
-
-                ensemble = choose_finder(str(ensemble) if ensemble else None, experiment, workspace)
-        finder, mapper = Ensemble.load(ensemble), partial(map_batches, workspace=workspace)
-        record.check()
-        with scoring_run(finder, inputs, output, workspace, mapper) as scores:
-            if output is not None:
-                # Again, as hours may have passed.
-                ScoreCard.check_replaceable(output)
-            card = scores.card
-            if not (run := record.log(card.title, card.parameters(output), card.counts)):
-                log.warning("warning: MLflow did not answer, so this run is not recorded there.")
-            scores.card = card.model_copy(update={"run": run})
-            if output is not None:
-                scores.save(output)
+        ensemble = choose_finder(str(ensemble) if ensemble else None, experiment, workspace)
+    finder, mapper = Ensemble.load(ensemble), partial(map_batches, workspace=workspace)
+    check_recording(workspace)
+    with scoring_run(finder, inputs, output, workspace, mapper) as scores:
+        if output is not None:
+            # Again, as hours may have passed.
+            ScoreCard.check_replaceable(output)
+        card = scores.card
+        if not (run := log_scoring(workspace, card.title, card.parameters(output), card.counts)):
+            log.warning("warning: MLflow did not answer, so this run is not recorded there.")
+        scores.card = card.model_copy(update={"run": run})
+        if output is not None:
+            scores.save(output)
     for warning in scores.warnings:
         log.warning(warning, extra={"in_summary": True})
     return scores

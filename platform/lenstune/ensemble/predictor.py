@@ -1,0 +1,126 @@
+"""An ensemble's member as its card and weights, which builds torch's network only if need be."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load
+from scipy.special import softmax
+
+from lenstune.errors import UserError
+from lenstune.networks.compiled_polar import CompiledPolar
+from lenstune.networks.model_card import CARD, CONTENTS, WEIGHTS, ModelCard
+from lenstune.networks.polar_maps import UNROLLINGS
+from lenstune.storage.outputs import staged_folder
+
+if TYPE_CHECKING:
+    from lenstune.networks.model import Model
+
+__all__ = ["Predictor", "predict_together"]
+
+# The stamps whose maps stay in the processor's cache.
+_BATCH = 96
+
+
+class Predictor:
+    """It has the bytes of its weights or a torch `model`. Once there is a model, that rules."""
+
+    def __init__(self, card: ModelCard, source: "bytes | Model") -> None:
+        self.card, self._source = card, source
+
+    @classmethod
+    def of(cls, model: "Model") -> Self:
+        return cls(ModelCard(**dict(model.card)), model)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        card = ModelCard.read(path / CARD)
+        if card.network not in UNROLLINGS:
+            return cls(card, _torch_model(path))
+        try:
+            loaded = cls(card, (path / WEIGHTS).read_bytes())
+            loaded._compiled()
+        except (OSError, SafetensorError, KeyError, ValueError) as error:
+            raise UserError(f"{path / WEIGHTS} is missing, damaged or not this card's.") from error
+        return loaded
+
+    def save(self, path: Path) -> None:
+        with staged_folder(path, CONTENTS) as folder:
+            (folder / WEIGHTS).write_bytes(self.weights())
+            (folder / CARD).write_text(self.card.as_json(), encoding="utf-8")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A model may be on a GPU here, and have none where it arrives.
+        return Predictor, (self.card, self.weights())
+
+    @property
+    def model(self) -> "Model":
+        if isinstance(self._source, bytes):
+            with TemporaryDirectory() as folder:
+                self.save(path := Path(folder, "model"))
+                self._source = _torch_model(path)
+        return self._source
+
+    @property
+    def is_compiled(self) -> bool:
+        """Whether it runs without torch. A model that is on a GPU already runs there."""
+        on_cpu = isinstance(self._source, bytes) or self._source.device.type == "cpu"
+        return self.card.network in UNROLLINGS and on_cpu
+
+    def frozen(self) -> "Predictor":
+        """As it is now, compiled if its network can be."""
+        return Predictor(self.card, self.weights()) if self.card.network in UNROLLINGS else self
+
+    def weights(self) -> bytes:
+        return self._source if isinstance(self._source, bytes) else self._source.weights()
+
+    def features(self, pixels: np.ndarray) -> np.ndarray:
+        """What its model's `features` gives."""
+        return _features([self], pixels)[0] if self.is_compiled else self.model.features(pixels)
+
+    def _compiled(self) -> CompiledPolar:
+        card = self.card
+        channels = UNROLLINGS[card.network].channels(len(card.grid.bands))
+        return _compile(self.weights(), channels, len(card.classes), card.width)
+
+
+def predict_together(members: Sequence[Predictor], pixels: np.ndarray) -> np.ndarray:
+    """Probabilities as (members, stamps, classes), each averaged over the eight orientations.
+
+    The members are all compiled or all not, and have one grid, preprocessing and network.
+    """
+    if not members[0].is_compiled:
+        return np.stack([member.model.predict(pixels, orientations=8) for member in members])
+    features = zip(members, _features(members, pixels), strict=True)
+    return softmax([member._compiled().logits(own) for member, own in features], axis=-1)
+
+
+def _features(members: Sequence[Predictor], pixels: np.ndarray) -> list[np.ndarray]:
+    """A stamp is stretched and unrolled once for all of them."""
+    card, networks = members[0].card, [member._compiled() for member in members]
+    features = [np.empty((len(pixels), network.feature_count), np.float32) for network in networks]
+    for start in range(0, len(pixels), _BATCH):
+        rows = slice(start, start + _BATCH)
+        # As in torch, pixels that overflow give NaN, which the caller reports.
+        with np.errstate(all="ignore"):
+            images = card.preprocessing(np.asarray(pixels[rows], np.float32))
+            maps = UNROLLINGS[card.network](images)
+        for own, network in zip(features, networks, strict=True):
+            own[rows] = network.features(maps)
+    return features
+
+
+@lru_cache(maxsize=64)
+def _compile(weights: bytes, channels: int, classes: int, width: int) -> CompiledPolar:
+    """It is found by the weights themselves, so it cannot be out of date."""
+    return CompiledPolar(load(weights), channels, classes, width)
+
+
+def _torch_model(path: Path) -> "Model":
+    from lenstune.networks.model import Model
+
+    return Model.load(path)
