@@ -4,6 +4,7 @@ import re
 import sys
 from copy import deepcopy
 from pathlib import Path
+from textwrap import dedent
 
 import numpy as np
 import pytest
@@ -21,7 +22,7 @@ from lenstune.stamps.grid import Grid
 
 PIXELS = np.random.default_rng(0).normal(size=(5, 3, 33, 33)).astype(np.float32)
 LABELS = torch.tensor([0, 1, 0, 1, 1])
-MANUAL = Path(__file__).parents[2] / "docs" / "networks.md"
+MANUAL = Path(__file__).parents[2] / "docs/how-to/extend.md"
 PLUGIN = "my_networks:Shallow"
 MISTAKES = """
 class Narrow(Shallow):
@@ -43,9 +44,9 @@ def card_for(network, bands=("g", "r", "i"), classes=("a", "b")):
 
 @pytest.fixture(scope="module", autouse=True)
 def manuals_plugin(tmp_path_factory):
-    [code] = re.findall(r"```python\n# my_networks\.py\n(.*?)```", MANUAL.read_text("utf-8"), re.S)
+    [code] = re.findall(r"\n *# my_networks\.py\n(.*?) *```", MANUAL.read_text("utf-8"), re.S)
     folder = tmp_path_factory.mktemp("plugin")
-    (folder / "my_networks.py").write_text(code + MISTAKES)
+    (folder / "my_networks.py").write_text(dedent(code) + MISTAKES)
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(folder)
         yield
