@@ -171,6 +171,13 @@ def test_actors_get_the_share_of_a_gpu_that_they_asked_for_side_by_side(meet):
     assert list(long_work(lambda: meet, range(4), gpu=True)) == [{"CPU": 1, "GPU": 0.4}] * 4
 
 
+@pytest.mark.parametrize(("share", "gpus"), [("", {0.5}), ("1", {0, 1})])
+def test_a_gpu_leaves_an_actor_on_every_core(meet, monkeypatch, share, gpus):
+    monkeypatch.setenv("LENSTUNE_GPU_SHARE", share)
+    granted = list(long_work(lambda: meet, range(8), gpu=True))
+    assert {(own["CPU"], own.get("GPU", 0)) for own in granted} == {(1, gpu) for gpu in gpus}
+
+
 def test_trials_get_the_share_of_a_gpu_that_they_asked_for_side_by_side(meet):
     def work(trial):
         yield (Point(step=1, figures={"objective": 0} | meet(trial)),)
@@ -271,17 +278,10 @@ def test_idle_cores_become_feeders(monkeypatch, nodes, asked, places, feeders):
 
 
 @pytest.mark.usefixtures("cluster")
-@pytest.mark.parametrize(
-    ("share", "message"),
-    [
-        ("0.4", "hold 2 actors with a share of 0.4, and not 3"),
-        *((text, f"LENSTUNE_GPU_SHARE is '{text}'") for text in ("2", "0", "nan", "half")),
-    ],
-)
-def test_a_share_that_can_never_be_met_is_an_error(monkeypatch, share, message):
-    monkeypatch.setenv("LENSTUNE_WORKERS", "3")
+@pytest.mark.parametrize("share", ["2", "0", "nan", "half"])
+def test_a_share_that_can_never_be_met_is_an_error(monkeypatch, share):
     monkeypatch.setenv("LENSTUNE_GPU_SHARE", share)
-    with pytest.raises(UserError, match=message):
+    with pytest.raises(UserError, match=f"LENSTUNE_GPU_SHARE is '{share}'"):
         list(long_work(lambda: abs, range(6), gpu=True))
 
 

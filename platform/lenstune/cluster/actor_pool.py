@@ -7,6 +7,7 @@ from collections.abc import Callable, Generator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import cycle
 from pathlib import Path
 from threading import Event, Thread
 from typing import Any, cast
@@ -19,9 +20,10 @@ from ray import cloudpickle
 from ray.exceptions import ObjectLostError, OutOfMemoryError, RayActorError
 from ray.util.annotations import RayDeprecationWarning
 
-from lenstune.cluster.capacity import LOOK_EVERY, Capacity, find_capacity
+from lenstune.cluster.capacity import LOOK_EVERY
 from lenstune.cluster.environment import ONE_THREAD
-from lenstune.cluster.gpus import keep_to_own_gpu, node_selector
+from lenstune.cluster.gpus import keep_to_own_gpu
+from lenstune.cluster.seats import Seat, any_lost, find_seats
 from lenstune.errors import UserError
 from lenstune.storage.workspace import Workspace
 
@@ -33,7 +35,7 @@ _BUFFER_BYTES_PER_ACTOR = 128 * 2**20
 
 @dataclass(frozen=True)
 class ActorPool[Item, Result]:
-    """It has `workers` actors, or else as many as have room."""
+    """It has `workers` actors, or else one on every core. With `gpu`, they share the GPUs too."""
 
     make_worker: Callable[[], Callable[[Item], Result]]
     workers: int | None
@@ -61,13 +63,8 @@ class ActorPool[Item, Result]:
                     ) from error
 
     def _map_once(self, items: Sequence[Item]) -> Generator[Result]:
-        capacity = find_capacity(self.gpu, workspace=self.workspace)
-        size = min(self.workers or capacity.places, len(items))
-        if capacity.asked and size > (most := capacity.gpus * capacity.per_gpu):
-            raise UserError(
-                f"The cluster's GPUs hold {most} actors with a share of {capacity.share:g}, and "
-                f"not {size}. Lower LENSTUNE_WORKERS or LENSTUNE_GPU_SHARE."
-            )
+        seats = find_seats(self.gpu, self.workers, len(items), self.workspace)
+        size, next_seats = len(seats), cycle(seats)
 
         # `from_items` needs no task to read it, so the actors can hold every CPU and starve none.
         rows = [{"item": cloudpickle.dumps(item)} for item in items]
@@ -75,7 +72,7 @@ class ActorPool[Item, Result]:
         _configure(dataset.context, size)
         environment = {**ONE_THREAD, "LENSTUNE_HOME": str(self.workspace.root)}
         names = _ActorNames()
-        # Ray deprecates the last three options, but cannot otherwise limit retries or name actors.
+        # Ray deprecates the last three options, but cannot otherwise limit retries or seat actors.
         with warnings.catch_warnings(action="ignore", category=RayDeprecationWarning):
             dataset = dataset.map_batches(
                 _Actor,
@@ -83,17 +80,15 @@ class ActorPool[Item, Result]:
                 batch_size=1,
                 batch_format="pyarrow",
                 compute=ray.data.ActorPoolStrategy(size=size),
-                num_cpus=_share(capacity.cpus, size),
-                num_gpus=capacity.share if capacity.asked else _share(capacity.gpus, size),
-                label_selector=node_selector(capacity.share),
+                num_cpus=seats[0].core,
                 runtime_env={"env_vars": environment},
                 max_restarts=0,
                 max_task_retries=0,
-                ray_remote_args_fn=lambda: {"name": names.new()},
+                ray_remote_args_fn=lambda: {"name": names.new(), **next(next_seats).request},
             )
         batches = dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0)
         ended = Event()
-        Thread(target=_watch, args=(capacity, names, ended), daemon=True).start()
+        Thread(target=_watch, args=(seats, names, ended), daemon=True).start()
         try:
             with closing(cast(Generator[pa.Table], iter(batches))) as stream:
                 for batch in stream:
@@ -107,19 +102,11 @@ class ActorPool[Item, Result]:
             names.kill_all()
 
 
-def _watch(capacity: Capacity, names: "_ActorNames", ended: Event) -> None:
+def _watch(seats: Sequence[Seat], names: "_ActorNames", ended: Event) -> None:
     """Actors that have not been placed do not die with the last node that could take them."""
     while not ended.wait(LOOK_EVERY) and ray.is_initialized():
-        if not capacity.now().places:
+        if any_lost(seats):
             names.kill_all()
-
-
-def _share(total: int, actors: int) -> float:
-    """What each actor may ask for so that all fit. A fraction cannot span two nodes or GPUs."""
-    if not total:
-        return 0
-    per_unit = -(-actors // total)
-    return int(10_000 / per_unit) / 10_000
 
 
 def _configure(context: ray.data.DataContext, actors: int) -> None:

@@ -42,7 +42,7 @@ def map_batches[Item, Result](
     `seconds` estimates the whole work on one core, and decides between this process and Ray Data
     actors. LENSTUNE_WORKERS overrides it: 0 is this process, and N is that many actors. An item
     whose actor dies runs again, so a worker's side effects must be safe to repeat. With `gpu`,
-    each actor gets its share of a GPU if the cluster has any that works. In this process, that
+    there are as many actors, and they share whichever GPUs work. In this process, that
     many `threads` share one worker, which helps only if it mostly runs outside the interpreter.
     The `workspace` only tells where the local cluster is.
     """

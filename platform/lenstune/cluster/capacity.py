@@ -14,7 +14,14 @@ from lenstune.cluster.gpus import node_selector, with_working_gpus
 from lenstune.errors import UserError, log
 from lenstune.storage.workspace import WorkspaceLike
 
-__all__ = ["LOOK_EVERY", "Capacity", "find_capacity", "find_trial_capacity", "wait_for_capacity"]
+__all__ = [
+    "LOOK_EVERY",
+    "Capacity",
+    "asked_gpu_share",
+    "find_capacity",
+    "find_trial_capacity",
+    "wait_for_capacity",
+]
 
 # Seconds between checks that some node can still take a worker.
 LOOK_EVERY = 5
@@ -79,9 +86,14 @@ def find_capacity(gpu: bool, feeders: int = 0, workspace: WorkspaceLike = None) 
 
     Ray itself would wait for ever for what no node has. This waits LENSTUNE_WAIT seconds.
     """
-    asked = _number("LENSTUNE_GPU_SHARE", 0.01, 1, "a share of one GPU, from 0.01 to 1") * gpu
+    asked = asked_gpu_share() * gpu
     connect(workspace)
     return wait_for_capacity(lambda: _capacity(gpu, asked, feeders))
+
+
+def asked_gpu_share() -> float:
+    """Zero unless the user has chosen one."""
+    return _number("LENSTUNE_GPU_SHARE", 0.01, 1, "a share of one GPU, from 0.01 to 1")
 
 
 def wait_for_capacity(look: Callable[[], Capacity]) -> Capacity:
