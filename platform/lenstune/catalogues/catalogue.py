@@ -78,7 +78,8 @@ class Columns(Settings):
 class Catalogue:
     """Every input row and column. `ra` and `dec` are ICRS degrees, NaN where a row has none.
 
-    `name` is what messages call it. One that came from memory has no `files`.
+    `name` is what messages call it. One that came from memory has no `files`. The `table` is a
+    `TextTable` only where `read_parts` was asked for one.
     """
 
     table: Table
