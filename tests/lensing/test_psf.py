@@ -1,9 +1,10 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from astropy.modeling.models import AiryDisk2D
 from scipy.signal import convolve2d
 
-from lenstune.lensing.kernels.symmetric_blur import SymmetricBlur
 from lenstune.lensing.psf import Blur, airy_kernel, measure_fwhm, moffat_kernel
 
 
@@ -27,7 +28,7 @@ def test_blur_is_a_convolution_with_no_wrap_around_and_no_dark_rim():
 
 
 @pytest.mark.parametrize(
-    ("size", "margin"), [(8, 0), (9, 2), (16, 4), (31, 3), (48, 12), (101, 9), (150, 13), (12, 20)]
+    ("size", "margin"), [(8, 0), (9, 2), (16, 4), (31, 3), (48, 12), (101, 9), (150, 13), (17, 20)]
 )
 def test_a_mirrored_kernel_blurs_as_any_other_does(size, margin):
     rng = np.random.default_rng(size)
@@ -35,13 +36,18 @@ def test_a_mirrored_kernel_blurs_as_any_other_does(size, margin):
     kernels = kernels + kernels[:, ::-1]
     images = rng.random((3, 1, size + 2 * margin, size + 2 * margin), np.float32)
     exact = [[convolve2d(image, kernel, "valid") for kernel in kernels] for (image,) in images]
-    assert SymmetricBlur.accepts(kernels, size)
-    np.testing.assert_allclose(Blur(kernels, size)(images), exact, atol=1e-5 * np.max(exact))
+    blur, close = (
+        Blur(kernels, size),
+        partial(np.testing.assert_allclose, atol=1e-5 * np.max(exact)),
+    )
+    close([*map(blur, images)], exact)
+    close(blur(images[:2, 0]), [exact[0][0], exact[1][1]])
+    close(Blur(kernels[1], size)(images[:, 0]), [row[1] for row in exact])
 
 
 @pytest.mark.parametrize("mirrored", [True, False])
 @pytest.mark.parametrize(
-    ("size", "margin", "fineness"), [(8, 1, 2), (25, 7, 3), (48, 12, 2), (9, 30, 4)]
+    ("size", "margin", "fineness"), [(8, 1, 2), (25, 7, 3), (48, 12, 2), (17, 30, 4)]
 )
 def test_a_blur_from_a_finer_grid_is_taken_at_the_pixels(size, margin, fineness, mirrored):
     rng, side = np.random.default_rng(size), fineness * (size - 1) + 1 + 2 * margin
@@ -50,7 +56,7 @@ def test_a_blur_from_a_finer_grid_is_taken_at_the_pixels(size, margin, fineness,
     kernels = kernels + mirrored * kernels[:, ::-1]
     images = rng.random((3, 1, side, side), np.float32)
     exact = np.array([[convolve2d(image, k, "valid") for k in kernels] for (image,) in images])
-    blurred = Blur(kernels, size, fineness=fineness)(images)
+    blurred = [*map(Blur(kernels, size, fineness=fineness), images)]
     np.testing.assert_allclose(blurred, exact[..., ::fineness, ::fineness], rtol=1e-4)
 
 

@@ -9,17 +9,20 @@ import math
 
 import numpy as np
 
-from lenstune.lensing.kernels.lanes import WIDTH, load, repeated, store
+from lenstune.lensing.kernels.lanes import loader, repeater
 from lenstune.lensing.kernels.vector_math import atan2, compiled, f32, inlined, log
+from lenstune.lensing.kernels.wide_lanes import WIDTH, load, repeated, store
 from lenstune.lensing.scene import FIELD_PERIOD
 
-__all__ = ["through_field", "through_halo", "through_line", "through_points"]
+__all__ = ["field_table", "through_field", "through_halo", "through_line", "through_points"]
 
 Rays = tuple[np.ndarray, np.ndarray, np.ndarray]
 Triple = tuple[float, float, float]
 
 # In arcsec squared. It keeps a ray that hits a singularity finite, and moves no other.
 _SOFTENING = f32(1e-14)
+
+_load_four, _repeated_four = loader(4), repeater(4)
 
 
 @compiled
@@ -31,6 +34,10 @@ def through_halo(x: np.ndarray, y: np.ndarray, rays: Rays, halo: np.ndarray) -> 
     """
     source_x, source_y, stretch = rays
     radius, q, angle, shear, shear_angle = halo
+    if radius == shear == 0:
+        for i in range(len(x)):
+            source_x[i], source_y[i], stretch[i] = x[i], y[i], 1
+        return
     g1, g2 = f32(shear * math.cos(2 * shear_angle)), f32(shear * math.sin(2 * shear_angle))
     strength, least = f32(radius * math.sqrt(q)), f32(1 + shear)
     if q > 0.99999:
@@ -64,7 +71,7 @@ def through_points(x: np.ndarray, y: np.ndarray, rays: Rays, points: np.ndarray)
     for k in range(len(points)):
         terms[k, 0], terms[k, 1], terms[k, 2] = points[k, 0], points[k, 1], points[k, 2] ** 2
     # Rays stay in registers past all points, since storing them costs as much as deflecting them.
-    whole = len(x) - len(x) % (2 * WIDTH) if len(points) else 0
+    whole = len(x) - len(x) % (2 * WIDTH)
     for i in range(0, whole, 2 * WIDTH):
         j = i + WIDTH
         first, second = _loaded(rays, i), _loaded(rays, j)
@@ -129,21 +136,37 @@ def through_line(x: np.ndarray, y: np.ndarray, rays: Rays, line: np.ndarray, cel
 
 
 @compiled
-def through_field(x: np.ndarray, y: np.ndarray, rays: Rays, field: np.ndarray) -> None:
-    """A periodic map of deflections, interpolated bilinearly. Its side is a power of two."""
-    source_x, source_y, _ = rays
+def field_table(field: np.ndarray) -> np.ndarray:
+    """A map of (2, n, n) as (n + 1, n + 1, 2), which ends with its first row and column again."""
     side = field.shape[1]
-    per_arcsec, last = f32(side / FIELD_PERIOD), np.uint64(side - 1)
+    if side == 0:
+        return np.empty((0, 0, 2), np.float32)
+    table = np.empty((side + 1, side + 1, 2), np.float32)
+    for row in range(side + 1):
+        line, along, up = table[row].reshape(-1), field[0, row % side], field[1, row % side]
+        for column in range(side):
+            line[2 * column], line[2 * column + 1] = along[column], up[column]
+        line[-2], line[-1] = along[0], up[0]
+    return table
+
+
+@compiled
+def through_field(x: np.ndarray, y: np.ndarray, rays: Rays, table: np.ndarray) -> None:
+    """A periodic map's `field_table`, interpolated bilinearly. The map's side is a power of two."""
+    source_x, source_y, _ = rays
+    side = len(table) - 1
+    per_arcsec, pitch = f32(side / FIELD_PERIOD), 2 * (side + 1)
+    places, scratch = np.empty(len(x), np.uint32), np.empty(6 * len(x), np.float32)
+    across, up, sides = scratch[: len(x)], scratch[len(x) : 2 * len(x)], scratch[2 * len(x) :]
     for i in range(len(x)):
         u, v = x[i] * per_arcsec, y[i] * per_arcsec
         column, row = np.floor(u), np.floor(v)
-        u, v = u - column, v - row
-        left, right = np.uint64(int(column)) & last, np.uint64(int(column) + 1) & last
-        low, high = np.uint64(int(row)) & last, np.uint64(int(row) + 1) & last
-        a, b, c, d = (f32(1) - u) * (f32(1) - v), u * (f32(1) - v), (f32(1) - u) * v, u * v
-        source_x[i] -= (a * field[0, low, left] + b * field[0, low, right]) + (
-            c * field[0, high, left] + d * field[0, high, right]
-        )
-        source_y[i] -= (a * field[1, low, left] + b * field[1, low, right]) + (
-            c * field[1, high, left] + d * field[1, high, right]
-        )
+        across[i], up[i] = u - column, v - row
+        places[i] = (np.int32(row) & (side - 1)) * pitch + 2 * (np.int32(column) & (side - 1))
+    # Both deflections on the left and the right of a ray lie together, and are read as one.
+    for i in range(len(x)):
+        below, above = _load_four(table, places[i]), _load_four(table, places[i] + pitch)
+        store(sides, 4 * i, below + _repeated_four(up[i]) * (above - below))
+    for i in range(len(x)):
+        source_x[i] -= sides[4 * i] + across[i] * (sides[4 * i + 2] - sides[4 * i])
+        source_y[i] -= sides[4 * i + 1] + across[i] * (sides[4 * i + 3] - sides[4 * i + 1])

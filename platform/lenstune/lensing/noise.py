@@ -1,9 +1,9 @@
-"""Photon noise, always in electrons."""
+"""Photon noise, and quick normal draws."""
 
 import math
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from lenstune.lensing.kernels.vector_math import compiled, f32, inlined, log
 
@@ -15,6 +15,7 @@ __all__ = [
     "observe_correlated",
     "random_words",
     "standard_normals",
+    "with_noise",
 ]
 
 MIN_SKY_ELECTRONS = 10.0
@@ -50,9 +51,25 @@ def observe_correlated(
     # Smoothing wraps round, but only within the margin that is then cut off.
     noise = standard_normals(rng, tuple(side + 2 * reach for side in light.shape))
     for axis in (0, 1):
-        noise = ndimage.convolve1d(noise, line, axis, mode="wrap")
+        noise = scipy.ndimage.convolve1d(noise, line, axis, mode="wrap")
     electrons = light * np.float32(gain)
     return electrons + noise[reach:-reach, reach:-reach] * np.sqrt(electrons.clip(0) + f32(sky))
+
+
+@compiled
+def with_noise(
+    light: np.ndarray, variance: np.ndarray, electron: np.ndarray, normals: np.ndarray
+) -> np.ndarray:
+    """`light` of (bands, y, x) with Gaussian noise, written over the standard `normals`.
+
+    For each band, the sky has that `variance`, and `electron` is the flux of one electron.
+    """
+    for band in range(len(light)):
+        mean, noisy = light[band].reshape(-1), normals[band].reshape(-1)
+        sky, step = f32(variance[band]), f32(electron[band])
+        for i in range(len(mean)):
+            noisy[i] = mean[i] + np.sqrt(sky + max(mean[i], f32(0)) * step) * noisy[i]
+    return normals
 
 
 def brightest(light: np.ndarray) -> float:

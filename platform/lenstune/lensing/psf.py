@@ -10,7 +10,7 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from scipy import fft, ndimage, special
+import scipy
 
 from lenstune.lensing.kernels.strided_blur import StridedBlur
 from lenstune.lensing.kernels.symmetric_blur import SymmetricBlur
@@ -32,7 +32,8 @@ __all__ = [
 
 MOFFAT_BETA = 3.5
 
-_FIRST_ZERO, _, _THIRD_ZERO = special.jn_zeros(1, 3)
+# Of the Bessel function J1.
+_FIRST_ZERO, _THIRD_ZERO = 3.8317059702075125, 10.173468135062722
 _NODES = np.polynomial.legendre.leggauss(3)
 
 
@@ -56,7 +57,7 @@ def airy_star(first_zero: float, fineness: int) -> np.ndarray:
 def _airy(radii: np.ndarray) -> np.ndarray:
     """`radii` are in units of the first dark ring's."""
     x = np.maximum(radii * _FIRST_ZERO, 1e-9)
-    return np.where(x < _THIRD_ZERO, (2 * special.j1(x) / x) ** 2, 0)
+    return np.where(x < _THIRD_ZERO, (2 * scipy.special.j1(x) / x) ** 2, 0)
 
 
 def moffat_kernel(fwhm: float | np.ndarray, reach: int) -> np.ndarray:
@@ -68,24 +69,26 @@ def moffat_kernel(fwhm: float | np.ndarray, reach: int) -> np.ndarray:
 
 def moffat_star(fwhm: np.ndarray, reach: np.ndarray, fineness: int) -> np.ndarray:
     """Moffat PSFs that end at their `reach`, averaged over a pixel. Lengths are in pixels."""
-    widths = np.ravel(fwhm).astype(float) / (2 * math.sqrt(2 ** (1 / MOFFAT_BETA) - 1))
-    stars = _moffat_stars(widths, np.ravel(reach), fineness, *_NODES)
-    return stars.reshape(*np.shape(fwhm), *stars.shape[1:])
+    fwhm = np.asarray(fwhm, float)
+    stars = _moffat_stars(fwhm.ravel(), np.ravel(reach), fineness, *_NODES)
+    return stars.reshape(fwhm.shape + stars.shape[1:])
 
 
 @compiled
 def _moffat_stars(
-    widths: np.ndarray, reaches: np.ndarray, fineness: int, nodes: np.ndarray, weights: np.ndarray
+    fwhms: np.ndarray, reaches: np.ndarray, fineness: int, nodes: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
     middle = reaches.max() * fineness
-    stars = np.zeros((len(widths), 2 * middle + 1, 2 * middle + 1), np.float32)
+    stars = np.zeros((len(fwhms), 2 * middle + 1, 2 * middle + 1), np.float32)
     squares = ((nodes.reshape(-1, 1) / 2 + np.arange(middle + 1) / fineness) ** 2).astype(f32)
-    for k in range(len(widths)):
-        side, scale, end = reaches[k] * fineness + 1, f32(widths[k] ** -2), f32(reaches[k] ** 2)
+    for k in range(len(fwhms)):
+        scale = f32(4 * (2 ** (1 / MOFFAT_BETA) - 1) / fwhms[k] ** 2)
+        side, end = reaches[k] * fineness + 1, f32(reaches[k] ** 2)
         quadrant, distances = np.zeros(side * side, np.float32), np.empty(side * side, np.float32)
         for a, b in np.ndindex(len(nodes), len(nodes)):
-            for y, x in np.ndindex(side, side):
-                distances[np.uint64(y * side + x)] = squares[a, y] + squares[b, x]
+            for y in range(side):
+                for x in range(side):
+                    distances[np.uint64(y * side + x)] = squares[a, y] + squares[b, x]
             weight = f32(weights[a] * weights[b])
             for i in range(len(quadrant)):
                 t = f32(1) + scale * distances[i]
@@ -124,14 +127,14 @@ def stretched_star(star: np.ndarray, stretch: np.ndarray, reach: int, fineness: 
         centre + axis / stretch[..., None, None]
         for centre, axis in zip(middle, offsets, strict=True)
     ]
-    stars = ndimage.map_coordinates(star, places, order=3, mode="grid-constant")
+    stars = scipy.ndimage.map_coordinates(star, places, order=3, mode="grid-constant")
     return _normalised(stars) * np.float32(fineness**2)
 
 
 def measure_fwhm(star: np.ndarray) -> float:
     """The diameter in pixels of a circle with the area that lies above half of the peak."""
     zoom = 8
-    fine = ndimage.zoom(star, zoom, order=3, mode="grid-constant", grid_mode=True)
+    fine = scipy.ndimage.zoom(star, zoom, order=3, mode="grid-constant", grid_mode=True)
     return 2 * math.sqrt(np.count_nonzero(fine > fine.max() / 2) / math.pi) / zoom
 
 
@@ -143,8 +146,8 @@ def without_pixel(fwhm: np.ndarray) -> np.ndarray:
 class Blur:
     """Convolution that takes images with a `margin` on every side and returns them without it.
 
-    So light from beyond the edge comes in, and nothing wraps around. Leading axes of the kernels
-    broadcast against those of the images. Frequencies that the kernels pass at less than
+    So light from beyond the edge comes in, and nothing wraps around. Images and kernels are each
+    one, or a stack with one for each band. Frequencies that the kernels pass at less than
     `negligible` may be dropped, which saves time with a band-limited PSF.
 
     Kernels, images and the margin have `fineness` points to a pixel. The result is `size` pixels.
@@ -156,8 +159,10 @@ class Blur:
         self.margin, self.fineness = kernels.shape[-1] // 2, fineness
         points = fine_size(size, fineness)
         self.padded_size = points + 2 * self.margin
+        self._stacked, kernels = kernels.ndim == 3, _as_stack(kernels)
+        self._bands = len(kernels)
         self._convolve: Callable[[np.ndarray], np.ndarray]
-        if not SymmetricBlur.accepts(kernels, size):
+        if size < SymmetricBlur.SMALLEST or not _is_mirrored(kernels):
             self._convolve = _AnyBlur(kernels, points, fineness)
         elif fineness > 1:
             self._convolve = StridedBlur(kernels, size, fineness)
@@ -167,7 +172,25 @@ class Blur:
     def __call__(self, images: np.ndarray) -> np.ndarray:
         if images.shape[-2:] != (self.padded_size, self.padded_size):
             raise ValueError(f"images of {images.shape} are not {self.padded_size} px a side")
-        return self._convolve(images)
+        stack = _as_stack(images)
+        if len(stack) != self._bands and min(len(stack), self._bands) != 1:
+            raise ValueError(f"{len(stack)} images do not go with {self._bands} kernels")
+        blurred = self._convolve(stack)
+        return blurred if self._stacked or images.ndim == 3 else blurred[0]
+
+
+def _as_stack(images: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(images if images.ndim == 3 else images[None], np.float32)
+
+
+@compiled
+def _is_mirrored(kernels: np.ndarray) -> bool:
+    """Whether each has a middle row, and the same rows above it as below."""
+    count, side, _ = kernels.shape
+    for k, y, x in np.ndindex(count, side // 2, side):
+        if kernels[k, y, x] != kernels[k, side - 1 - y, x]:
+            return False
+    return side % 2 == 1
 
 
 def fineness_for(fwhm: float) -> int:
@@ -184,12 +207,12 @@ class _AnyBlur:
     def __init__(self, kernels: np.ndarray, size: int, stride: int) -> None:
         start = kernels.shape[-1] // 2 * 2
         self._kept = slice(start, start + size, stride)
-        self._shape = (fft.next_fast_len(start + size, real=True),) * 2
-        self._transfer = fft.rfft2(kernels, self._shape)
+        self._shape = (scipy.fft.next_fast_len(start + size, real=True),) * 2
+        self._transfer = scipy.fft.rfft2(kernels, self._shape)
 
     def __call__(self, images: np.ndarray) -> np.ndarray:
-        spectrum = fft.rfft2(images, self._shape) * self._transfer
-        return fft.irfft2(spectrum, self._shape)[..., self._kept, self._kept]
+        spectrum = scipy.fft.rfft2(images, self._shape) * self._transfer
+        return scipy.fft.irfft2(spectrum, self._shape)[..., self._kept, self._kept]
 
 
 def _radii(reach: int) -> np.ndarray:

@@ -6,8 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lenstune.lensing.deflections import through_field, through_halo, through_line, through_points
-from lenstune.lensing.kernels.vector_math import compiled, f32
+from lenstune.lensing.deflections import (
+    field_table,
+    through_field,
+    through_halo,
+    through_line,
+    through_points,
+)
+from lenstune.lensing.kernels.vector_math import aligned, compiled, f32
 from lenstune.lensing.light import add_sersic, profile_terms
 from lenstune.lensing.scene import Halo, LineMass, Scene, Sersic
 
@@ -77,7 +83,8 @@ def unpacked(
 ) -> tuple[np.ndarray, ...]:
     start = _HALO + lines * _LINE
     light = profile_terms(values[start:].reshape(-1, _SERSIC))
-    return values[:_HALO], points, values[_HALO:start].reshape(lines, _LINE), field, light
+    segments = values[_HALO:start].reshape(lines, _LINE)
+    return values[:_HALO], points, segments, field_table(field), light
 
 
 @lru_cache(maxsize=8)
@@ -121,7 +128,7 @@ def sample(
     """Each cell's flux by its central ray, and the indices of those that are too coarse."""
     halo, points, lines, field, light = arrays
     flux, coarse, count = np.zeros(len(x), np.float32), np.empty(len(x) + 1, np.uint32), 0
-    scratch, flags = np.empty((5, _CHUNK), np.float32), np.empty(_CHUNK + 8, np.uint8)
+    scratch, flags = aligned(5 * _CHUNK).reshape(5, _CHUNK), np.empty(_CHUNK + 8, np.uint8)
     groups = flags.view(np.uint64)
     area, limit = f32(cell * cell), f32((cell / coarseness) ** 2)
     for start in range(0, len(x), _CHUNK):
@@ -134,7 +141,8 @@ def sample(
         )
         source_x, source_y, stretch = rays = scratch[0][:n], scratch[1][:n], scratch[2][:n]
         through_halo(chunk_x, chunk_y, rays, halo)
-        through_points(chunk_x, chunk_y, rays, points)
+        if len(points):
+            through_points(chunk_x, chunk_y, rays, points)
         for k in range(len(lines)):
             through_line(chunk_x, chunk_y, rays, lines[k], cell)
         if field.size:

@@ -36,7 +36,8 @@ def spread_cells(
 ) -> np.ndarray:
     x, y = pixel_centres(size, spacing)
     split = sample(x, y, spacing, sampling.spread, arrays)[1]
-    weights = _central_weights(split, size)
+    weights = np.ones(size * size, np.float32)
+    _weigh_central_rays(weights, split, size)
     whole = np.compress(weights != 0, [x, y, weights * spacing**2, np.arange(len(x))], axis=1)
     levels = _gauss_rays(x[split], y[split], spacing, sampling.depth, sampling.coarseness, arrays)
     return np.hstack([whole, *(np.broadcast_arrays(x, y, side**2, -1) for x, y, side in levels)])
@@ -54,12 +55,18 @@ def spread_out(
 ) -> np.ndarray:
     """An image in which the light of split pixels is spread. Whole ones are in place already."""
     flux, split = sample(x, y, spacing, limits[0], arrays)
-    flux *= _central_weights(split, size)
-    canvas = np.zeros((size + 2 * BORDER, size + 2 * BORDER), np.float32)
-    for ray_x, ray_y, side in _gauss_rays(x[split], y[split], spacing, depth, limits[1], arrays):
-        spread(canvas, ray_x, ray_y, sample(ray_x, ray_y, side, NEVER, arrays)[0], spacing)
     image = flux.reshape(size, size)
-    for row in range(size):
+    if len(split) == 0:
+        return image
+    _weigh_central_rays(flux, split, size)
+    # Spread light reaches only these rows of the canvas.
+    low, high = np.int64(split[0]) // size, np.int64(split[-1]) // size + 2 * BORDER + 1
+    canvas = np.empty((size + 2 * BORDER, size + 2 * BORDER), np.float32)
+    canvas[low:high] = 0
+    for ray_x, ray_y, side in _gauss_rays(x[split], y[split], spacing, depth, limits[1], arrays):
+        if len(ray_x):
+            spread(canvas, ray_x, ray_y, sample(ray_x, ray_y, side, NEVER, arrays)[0], spacing)
+    for row in range(max(low - BORDER, 0), min(high - BORDER, size)):
         line, added = image[row], canvas[row + BORDER, BORDER:]
         for column in range(size):
             line[column] += added[column]
@@ -77,7 +84,7 @@ def _add_galaxies(
     faintest: float,
 ) -> None:
     no_lens = np.array([0.0, 1, 0, 0, 0]), np.empty((0, 3)), np.empty((0, 5))
-    no_field, size, terms = np.empty((2, 0, 0), np.float32), image.shape[1], profile_terms(galaxies)
+    no_field, size, terms = np.empty((0, 0, 2), np.float32), image.shape[1], profile_terms(galaxies)
     middle = (size - 1) / 2
     for k in range(len(galaxies)):
         x, y, radius, q, _, n, flux = galaxies[k]
@@ -91,30 +98,39 @@ def _add_galaxies(
         terms[k, 1] -= (low + (side - 1) / 2 - middle) * spacing
         arrays = (*no_lens, no_field, terms[k : k + 1])
         light = spread_out(*centres(side, spacing), side, spacing, depth, limits, arrays)
-        for band, row in np.ndindex(len(image), side):
-            line, added = image[band, low + row, left:], light[row]
-            colour = f32(colours[k % len(colours), band])
-            for column in range(side):
-                line[column] += colour * added[column]
+        for band in range(len(image)):
+            _add_at(image[band], low, left, light, f32(colours[k % len(colours), band]))
 
 
 @compiled
-def _central_weights(split: np.ndarray, size: int) -> np.ndarray:
-    """How much each pixel's central ray counts, in a sum over those that are not `split`.
+def _add_at(image: np.ndarray, low: int, left: int, light: np.ndarray, factor: float) -> None:
+    for row in range(len(light)):
+        line, added = image[low + row, left:], light[row]
+        for column in range(len(added)):
+            line[column] += factor * added[column]
+
+
+@compiled
+def _weigh_central_rays(flux: np.ndarray, split: np.ndarray, size: int) -> None:
+    """Scale each pixel's central ray by how much it counts, in a sum over those not `split`.
 
     A pixel's mean is its central value plus 1/24 of the second differences with its neighbours.
     Those cancel in the sum, except across its border.
     """
-    whole, weights = np.ones(size * size, np.bool_), np.ones(size * size, np.float32)
+    is_split, borders = np.zeros(size * size, np.bool_), np.zeros(size * size, np.uint8)
     for i in split:
-        whole[i], weights[i] = False, 0
+        is_split[i] = True
     for i in split:
         row, column = divmod(np.int64(i), size)
+        whole = 0
         for y, x in ((row - 1, column), (row + 1, column), (row, column - 1), (row, column + 1)):
-            if 0 <= y < size and 0 <= x < size and whole[y * size + x]:
-                weights[i] += f32(1 / 24)
-                weights[y * size + x] -= f32(1 / 24)
-    return weights
+            j = y * size + x
+            if 0 <= y < size and 0 <= x < size and not is_split[j]:
+                # Each border takes 1/24 of what the whole pixel had at first.
+                flux[j] -= flux[j] / f32(24 - borders[j])
+                borders[j] += 1
+                whole += 1
+        flux[i] *= f32(whole / 24)
 
 
 @compiled
@@ -130,12 +146,22 @@ def _gauss_rays(
     levels = []
     for level in range(depth + 1):
         coarse = sample(x, y, cell, coarseness if level < depth else NEVER, arrays)[1]
-        fine = np.ones(len(x), np.bool_)
-        fine[coarse] = False
-        ray_x, ray_y = quarters(x, y, np.flatnonzero(fine).astype(np.uint32), cell / 3**0.5)
+        ray_x, ray_y = quarters(x, y, _others(coarse, len(x)), cell / 3**0.5)
         cell /= 2
         levels.append((ray_x, ray_y, cell))
         if len(coarse) == 0:
             break
         x, y = quarters(x, y, coarse, cell)
     return levels
+
+
+@compiled
+def _others(chosen: np.ndarray, count: int) -> np.ndarray:
+    """The indices below `count` that are not `chosen`."""
+    is_other, others, found = np.ones(count, np.uint8), np.empty(count + 1, np.uint32), 0
+    for i in chosen:
+        is_other[i] = 0
+    for i in range(count):
+        others[np.uint64(found)] = i
+        found += is_other[i]
+    return others[:found]

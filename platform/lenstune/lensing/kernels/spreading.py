@@ -38,16 +38,30 @@ def spread(
 
     Light that is not at least BORDER - 1 points inside the outermost is left out.
     """
-    side, weights = len(canvas), _WEIGHTS.copy()
+    side = len(canvas)
     per_arcsec, middle = f32(1 / spacing), f32((side - 1) / 2 - (BORDER - 1))
+    places = np.empty((3, len(flux) + 1), np.int32)
+    corners, across, up = places[0], places[1], places[2]
     for i in range(len(flux)):
         u, v = x[i] * per_arcsec + middle, y[i] * per_arcsec + middle
-        if flux[i] == 0 or min(u, v) < 0 or max(u, v) >= side - WIDTH + 1:
+        column, row = np.floor(u), np.floor(v)
+        inside = (min(u, v) >= 0) & (max(u, v) < f32(side - WIDTH + 1))
+        corners[i] = np.int32(row) * side + np.int32(column) if inside else -1
+        across[i] = np.int32((u - column) * f32(_PHASES) + f32(0.5))
+        up[i] = np.int32((v - row) * f32(_PHASES) + f32(0.5))
+    corners[-1] = -1
+    # Neighbouring rays mostly reach the same points, so their light is summed in registers first.
+    a = b = c = d = e = f = g = h = nothing = repeated(f32(0))
+    for i in range(len(flux)):
+        if corners[i] < 0:
             continue
-        column, row = int(u), int(v)
-        across = int((u - f32(column)) * f32(_PHASES) + f32(0.5))
-        up = np.uint64((v - f32(row)) * f32(_PHASES) + f32(0.5))
-        line = repeated(flux[i]) * load(weights, across * WIDTH)
-        for k in range(WIDTH):
-            place = (row + k) * side + column
-            store(canvas, place, load(canvas, place) + repeated(weights[up, k]) * line)
+        line, k = repeated(flux[i]) * load(_WEIGHTS, across[i] * WIDTH), np.uint64(up[i])
+        a, b = a + repeated(_WEIGHTS[k, 0]) * line, b + repeated(_WEIGHTS[k, 1]) * line
+        c, d = c + repeated(_WEIGHTS[k, 2]) * line, d + repeated(_WEIGHTS[k, 3]) * line
+        e, f = e + repeated(_WEIGHTS[k, 4]) * line, f + repeated(_WEIGHTS[k, 5]) * line
+        g, h = g + repeated(_WEIGHTS[k, 6]) * line, h + repeated(_WEIGHTS[k, 7]) * line
+        if corners[i + 1] != corners[i]:
+            for offset, total in enumerate((a, b, c, d, e, f, g, h)):
+                place = corners[i] + offset * side
+                store(canvas, place, load(canvas, place) + total)
+            a = b = c = d = e = f = g = h = nothing

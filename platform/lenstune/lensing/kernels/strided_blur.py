@@ -6,48 +6,40 @@ half mirrors their lower half, so rows that meet the same taps are added first.
 
 import numpy as np
 
-from lenstune.lensing.kernels.lanes import WIDTH, load, repeated, store
-from lenstune.lensing.kernels.vector_math import compiled, f32, inlined
+from lenstune.lensing.kernels.vector_math import aligned, compiled, f32, inlined
+from lenstune.lensing.kernels.wide_lanes import WIDTH, load, repeated, store
 
 __all__ = ["StridedBlur"]
 
-_STEP = 3 * WIDTH
+# Two rows of this many columns are enough sums to keep the processor busy.
+_STEP = 32
 
 
 class StridedBlur:
     """`Blur` from a finer grid, for mirrored kernels of odd size."""
 
     def __init__(self, kernels: np.ndarray, size: int, stride: int) -> None:
-        self._kernels, self._size, self._stride = np.asarray(kernels, np.float32), size, stride
+        self._kernels, self._size, self._stride = kernels, size, stride
 
     def __call__(self, images: np.ndarray) -> np.ndarray:
-        both = np.asarray(images, np.float32), self._kernels
-        leading = np.broadcast_shapes(*(part.shape[:-2] for part in both))
-        images, kernels = (np.ascontiguousarray(p).reshape(-1, *p.shape[-2:]) for p in both)
-        pairs = np.empty((*leading, 2), np.int64)
-        for k, part in enumerate(both):
-            pairs[..., k] = np.arange(part[..., 0, 0].size).reshape(part.shape[:-2])
-        blurred = _convolve(images, kernels, pairs.reshape(-1, 2), self._size, self._stride)
-        return blurred.reshape(*leading, self._size, self._size)
+        return _convolve(images, self._kernels, self._size, self._stride)
 
 
 @compiled
-def _convolve(
-    images: np.ndarray, kernels: np.ndarray, pairs: np.ndarray, size: int, stride: int
-) -> np.ndarray:
-    """One image for each pair of an image's index and a kernel's."""
+def _convolve(images: np.ndarray, kernels: np.ndarray, size: int, stride: int) -> np.ndarray:
     side, margin = images.shape[1], kernels.shape[1] // 2
     steps = -(-size // _STEP) * _STEP
     pitch = -(-(steps + 2 * margin // stride) // WIDTH) * WIDTH
     line = stride * pitch
     # Each row with its columns sorted by their remainder, so that a tap meets adjacent values.
-    rows = np.zeros((side + stride, line), np.float32)
-    folded, sums = np.empty((2, margin + 1, line), np.float32), np.empty((2, steps), np.float32)
-    blurred = np.empty((len(pairs), size, size), np.float32)
-    for k in range(len(pairs)):
-        if k == 0 or pairs[k, 0] != pairs[k - 1, 0]:
-            _sort_columns(images[pairs[k, 0]], stride, pitch, rows)
-        taps, places, height = _taps(kernels[pairs[k, 1]], stride, pitch)
+    rows = aligned((side + stride) * line).reshape(side + stride, line)
+    rows[:] = 0
+    folded, sums = aligned(2 * (margin + 1) * line), aligned(2 * steps).reshape(2, steps)
+    blurred = np.empty((max(len(images), len(kernels)), size, size), np.float32)
+    for k in range(len(blurred)):
+        if k < len(images):
+            _sort_columns(images[k], stride, pitch, rows)
+        taps, places, height = _taps(kernels[min(k, len(kernels) - 1)], stride, pitch)
         for y in range(0, size, 2):
             for half in range(2):
                 middle = ((y + half) * stride + margin) * line
@@ -70,11 +62,21 @@ def _convolve(
 @compiled
 def _sort_columns(image: np.ndarray, stride: int, pitch: int, rows: np.ndarray) -> None:
     for y in range(len(image)):
-        source = image[y]
         for phase in range(stride):
-            target = rows[y, phase * pitch :]
-            for x in range((len(source) - phase + stride - 1) // stride):
-                target[x] = source[np.uint64(x * stride + phase)]
+            source, target = image[y, phase:], rows[y, phase * pitch :]
+            # The compiler vectorises this only where it knows the stride.
+            if stride == 2:
+                _take_every(2, source, target)
+            elif stride == 3:
+                _take_every(3, source, target)
+            else:
+                _take_every(stride, source, target)
+
+
+@inlined
+def _take_every(stride: int, source: np.ndarray, target: np.ndarray) -> None:
+    for x in range((len(source) + stride - 1) // stride):
+        target[x] = source[np.uint64(x * stride)]
 
 
 @compiled
@@ -98,13 +100,17 @@ def _taps(kernel: np.ndarray, stride: int, pitch: int) -> tuple[np.ndarray, np.n
 def _sum_step(
     folded: np.ndarray, x: int, second: int, taps: np.ndarray, places: np.ndarray, sums: np.ndarray
 ) -> None:
-    """_STEP columns of two rows, which is enough sums to keep the processor busy."""
-    a = b = c = d = e = f = repeated(f32(0))
+    """_STEP columns of two rows. Narrow lanes need twice as many registers for them."""
+    a = b = c = d = e = f = g = h = repeated(f32(0))
     for k in range(len(taps)):
         tap, low = repeated(taps[k]), places[k] + x
         high = low + second
-        a, d = a + tap * load(folded, low), d + tap * load(folded, high)
-        b, e = b + tap * load(folded, low + WIDTH), e + tap * load(folded, high + WIDTH)
-        c, f = c + tap * load(folded, low + 2 * WIDTH), f + tap * load(folded, high + 2 * WIDTH)
-    for part, total in enumerate((a, b, c, d, e, f)):
-        store(sums, part // 3 * sums.shape[1] + x + part % 3 * WIDTH, total)
+        a, e = a + tap * load(folded, low), e + tap * load(folded, high)
+        b, f = b + tap * load(folded, low + WIDTH), f + tap * load(folded, high + WIDTH)
+        if _STEP > 2 * WIDTH:
+            c, g = c + tap * load(folded, low + 2 * WIDTH), g + tap * load(folded, high + 2 * WIDTH)
+            d, h = d + tap * load(folded, low + 3 * WIDTH), h + tap * load(folded, high + 3 * WIDTH)
+    for part, totals in enumerate(((a, e), (b, f), (c, g), (d, h))):
+        if part * WIDTH < _STEP:
+            store(sums, x + part * WIDTH, totals[0])
+            store(sums, sums.shape[1] + x + part * WIDTH, totals[1])

@@ -4,6 +4,8 @@ A loop that calls the C library's versions runs one element at a time, eight tim
 polynomials of exp2 and log are Chebyshev fits.
 """
 
+from hashlib import sha256
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,15 +13,27 @@ from llvmlite import ir
 from numba import njit, types
 from numba.extending import intrinsic
 
-__all__ = ["atan2", "compiled", "exp2", "f32", "inlined", "log", "minimum", "primitive"]
+__all__ = ["aligned", "atan2", "compiled", "exp2", "f32", "inlined", "log", "minimum", "primitive"]
 
 f32: Any = np.float32
 
 # No approximate reciprocals: they differ between makes of processor.
 _FLAGS = {"contract", "nnan", "ninf", "nsz"}
-compiled: Any = njit(cache=True, fastmath=_FLAGS, error_model="numpy")
 inlined: Any = njit(fastmath=_FLAGS, error_model="numpy", forceinline=True)
 primitive: Any = intrinsic
+
+_SOURCES = sorted(Path(__file__).parents[1].rglob("*.py"))
+_DIGEST = sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:12]
+
+
+def compiled(function: Any) -> Any:
+    """Compiled on first use, and kept on disk under a name that changes with any file of `lensing`.
+
+    Numba watches only a function's own file, so after an upgrade it would serve a function with
+    the old code of those that it calls.
+    """
+    function.__qualname__ += f"_{_DIGEST}"
+    return njit(cache=True, fastmath=_FLAGS, error_model="numpy")(function)
 
 
 @primitive
@@ -50,6 +64,14 @@ def minimum(typing_context: Any, first: Any, second: Any) -> Any:
         return builder.call(function, arguments, fastmath=("nnan",))
 
     return types.float32(types.float32, types.float32), emit
+
+
+@inlined
+def aligned(count: int) -> np.ndarray:
+    """An empty float32 array that starts a cache line. A load that spans two is slower."""
+    room = np.empty(count + 15, np.float32)
+    start = -np.int64(room.ctypes.data) % 64 // 4
+    return room[start : start + count]
 
 
 @inlined
