@@ -4,6 +4,7 @@ from astropy.table import Table
 from scipy import stats
 from speclite.filters import load_filters
 
+from lenstune.errors import UserError
 from lenstune.mocks.finder import colours
 from lenstune.mocks.finder.arcs import ArcMocks
 from lenstune.mocks.finder.recipe import FinderRecipe
@@ -67,3 +68,16 @@ def test_photometry_is_speclites():
     assert colours.Colours(RECIPE.bands, "r").passive(0.3) == pytest.approx(
         [g - r, 0, i - r], abs=0.005
     )
+
+
+@pytest.mark.parametrize(
+    "name", ["sdss2010-u", "decamDR1-z", "lsst2023-y", "Euclid-H", "hsc2017-i"]
+)
+def test_a_filter_is_read_as_speclite_reads_it(name):
+    response = load_filters(name)[0](colours._WAVELENGTHS)
+    assert colours._filter_weights((("r", name),))[:, 0] == pytest.approx(response / response.sum())
+
+
+def test_a_filter_that_speclite_lacks_is_named():
+    with pytest.raises(UserError, match="Band g: speclite has no filter sdss2010-q"):
+        colours._filter_weights((("g", "sdss2010-q"),))

@@ -19,6 +19,8 @@ __all__ = ["SHEET_PICTURES", "ContactSheet", "chosen_rows", "contact_sheet", "va
 
 SHEET_PICTURES = 48
 _COLUMNS, _SIDE, _GAP = 8, 112, 2
+# Noise hardly compresses, however long it is given.
+_EFFORT = 1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,13 +36,13 @@ class ContactSheet:
         if (kind := Image.registered_extensions().get(path.suffix.lower())) not in Image.SAVE:
             raise UserError(f"{path}: end the name with .png, .jpg or .pdf.")
         with staged_file(path) as staging:
-            self.image.save(staging, format=kind)
+            self.image.save(staging, format=kind, compress_level=_EFFORT)
 
     def __repr__(self) -> str:
         return f"<ContactSheet of {len(self.rows):,} stamps>"
 
     def _repr_png_(self) -> bytes:
-        self.image.save(file := BytesIO(), format="png")
+        self.image.save(file := BytesIO(), format="png", compress_level=_EFFORT)
         return file.getvalue()
 
 

@@ -30,7 +30,7 @@ __all__ = [
 ]
 
 # Raise it whenever a recipe and a seed give other pixels, so that no cache serves the old ones.
-SIMULATOR_VERSION = 8
+SIMULATOR_VERSION = 9
 
 type Mocks = Callable[[Sequence[int]], Stamps]
 # Gives a stored set, and makes it first if need be.

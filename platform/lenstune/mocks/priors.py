@@ -14,10 +14,12 @@ from lenstune.settings import Settings
 
 __all__ = [
     "BLOB_VALUES",
+    "TOGETHER",
     "AxisRatios",
     "BlobPriors",
     "Counts",
     "Fractions",
+    "Generators",
     "NonNegativeRange",
     "PositiveRange",
     "Quantiles",
@@ -26,6 +28,7 @@ __all__ = [
     "Shears",
     "Stream",
     "draw_blobs",
+    "for_each",
     "log_uniform",
     "quantile",
     "ragged",
@@ -37,6 +40,8 @@ __all__ = [
 
 # The fields of `Sersic` that are drawn for a blob.
 BLOB_VALUES = ("x", "y", "radius", "sersic_index", "flux")
+# Mocks that go through each step together: enough to share its overheads, and few for the caches.
+TOGETHER = 16
 
 
 def _pair(value: Any) -> Any:
@@ -96,6 +101,14 @@ def random_stream(seed: int, stream: Stream, index: int) -> np.random.Generator:
     return np.random.Generator(np.random.SFC64(sequence))
 
 
+# One generator that a batch of stamps shares, or one for each stamp.
+type Generators = np.random.Generator | Sequence[np.random.Generator]
+
+
+def for_each(count: int, rng: Generators) -> Sequence[np.random.Generator]:
+    return [rng] * count if isinstance(rng, np.random.Generator) else rng
+
+
 def uniform(rng: np.random.Generator, ends: tuple[float, float]) -> float:
     return ends[0] + (ends[1] - ends[0]) * rng.random()
 
@@ -129,11 +142,11 @@ def ragged(lists: Sequence[Any]) -> np.ndarray:
 
 def tabulate(rows: Sequence[Mapping[str, Any]], **first: np.ndarray) -> Table:
     """A table of the columns `first`, and then of the values drawn for each mock."""
-    columns = dict(first)
+    columns = {name: np.array(values) for name, values in first.items()}
     for name in rows[0] if rows else ():
         values = [row[name] for row in rows]
         columns[name] = ragged(values) if isinstance(values[0], list) else np.array(values)
-    return Table(columns)
+    return Table(columns, copy=False)
 
 
 class BlobPriors(Settings):

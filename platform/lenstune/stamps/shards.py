@@ -1,8 +1,9 @@
 """A set's pixels, in files or in memory, indexed as one array."""
 
+import mmap
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,16 @@ from lenstune.stamps.manifest import shard_name
 from lenstune.storage.places import on_disk
 
 __all__ = ["ShardedPixels"]
+
+
+class _Layout(NamedTuple):
+    """Where a shard's pixels are. Parsing its header takes longer than reading a few stamps."""
+
+    path: Path
+    size: int
+    offset: int
+    dtype: np.dtype
+    order: Literal["C", "F"]
 
 
 class ShardedPixels:
@@ -23,7 +34,7 @@ class ShardedPixels:
         self, source: Path | np.ndarray, counts: Sequence[int], stamp: tuple[int, int, int]
     ) -> None:
         self._source = source
-        self._files: dict[int, Path] = {}
+        self._files: dict[int, _Layout] = {}
         self._starts = np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
         self.shape = (int(self._starts[-1]), *stamp)
 
@@ -62,13 +73,24 @@ class ShardedPixels:
 
     def _map(self, folder: Path, shard: int) -> np.ndarray:
         # Mapped for each read: a map holds a file descriptor, and a set can have thousands.
-        path = folder / shard_name(shard)
+        shape = (int(self._starts[shard + 1] - self._starts[shard]), *self.shape[1:])
         try:
             if shard not in self._files:
-                self._files[shard] = on_disk(path)
-            pixels = np.load(self._files[shard], mmap_mode="r")
+                self._files[shard] = _layout(folder / shard_name(shard), shape)
+            path, size, offset, dtype, order = self._files[shard]
+            with path.open("rb") as file:
+                contents = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         except (OSError, ValueError, EOFError) as error:
-            raise UserError(f"{path} is missing or damaged. Make the set again.") from error
-        if pixels.shape != (self._starts[shard + 1] - self._starts[shard], *self.shape[1:]):
-            raise UserError(f"{path} does not match its manifest. Make the set again.")
-        return pixels
+            name = folder / shard_name(shard)
+            raise UserError(f"{name} is missing or damaged. Make the set again.") from error
+        if len(contents) != size:
+            raise UserError(f"{path} has changed since the set was opened. Open the set again.")
+        return np.ndarray(shape, dtype, contents, offset, order=order)
+
+
+def _layout(shard: Path, shape: tuple[int, ...]) -> _Layout:
+    pixels = np.load(path := on_disk(shard), mmap_mode="r")
+    if pixels.shape != shape:
+        raise UserError(f"{shard} does not match its manifest. Make the set again.")
+    size = path.stat().st_size
+    return _Layout(path, size, pixels.offset, pixels.dtype, "F" if np.isfortran(pixels) else "C")

@@ -1,9 +1,12 @@
 """Colours from simple model spectra, redshifted through an instrument's filters."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from importlib.resources import files
+from itertools import chain
 
 import numpy as np
-from scipy.special import expit
+from astropy.table import Table
 
 from lenstune.errors import UserError
 from lenstune.lensing.dust import EXTINCTION
@@ -32,11 +35,9 @@ class Colours:
             self._star_forming = np.zeros((len(_AGES), len(_REDSHIFTS), 1))
             self._passive, self._dust = np.zeros((len(_REDSHIFTS), 1)), np.zeros(1)
             return
-        weights, place = _filter_weights(bands), list(bands).index(reference)
-        rest = _WAVELENGTHS / (1 + _REDSHIFTS[:, None])
-        spectra = [*(_star_forming(rest, age) for age in _AGES), _old_stars(rest)]
-        magnitudes = -2.5 * np.log10((np.array(spectra) * _transmission(rest)) @ weights)
-        magnitudes -= magnitudes[..., [place]]
+        filters = tuple((name, band.filter or _FILTERS[name]) for name, band in bands.items())
+        magnitudes = _magnitudes(filters)
+        magnitudes = magnitudes - magnitudes[..., [list(bands).index(reference)]]
         self._star_forming, self._passive = magnitudes[:-1], magnitudes[-1]
         self._dust = np.array([EXTINCTION[band] - EXTINCTION[reference] for band in bands])
 
@@ -50,19 +51,30 @@ class Colours:
 
 
 def _nearest(redshift: float) -> int:
-    return round(redshift / _REDSHIFTS[1])
+    return round(redshift * (len(_REDSHIFTS) - 1) / MAX_REDSHIFT)
 
 
-def _star_forming(rest: np.ndarray, age: float) -> np.ndarray:
-    """f_nu of young stars, with a Balmer break and emission lines, and of an old population.
+@lru_cache(maxsize=8)
+def _magnitudes(filters: tuple[tuple[str, str], ...]) -> np.ndarray:
+    """Of (spectra, redshifts, bands), for each of _AGES and last for old stars alone."""
+    weights, rest = _filter_weights(filters), _WAVELENGTHS / (1 + _REDSHIFTS[:, None])
+    seen = weights.any(axis=1)
+    rest, passed, weights = rest[:, seen], _transmission(rest)[:, seen], weights[seen]
+    spectra = chain(_star_forming(rest), [_old_stars(rest)])
+    return -2.5 * np.log10([(spectrum * passed) @ weights for spectrum in spectra])
+
+
+def _star_forming(rest: np.ndarray) -> Iterator[np.ndarray]:
+    """For each of _AGES, f_nu of young stars, with a Balmer break and lines, and of old ones.
 
     The five coefficients of age are fitted to the colours of Petrillo et al.'s sources.
     """
-    young = (rest / 5500) ** (2 * age - 0.78) * (1 - 0.35 * age * (1 - _above_break(rest)))
-    width = 20
+    width, below_break, old = 20, 1 - _above_break(rest), _old_stars(rest)
     lines = sum(strength * np.exp(-0.5 * ((rest - at) / width) ** 2) for at, strength in _LINES)
-    emission = (1 - 0.8 * age) * lines / (width * np.sqrt(2 * np.pi))
-    return young * (1 + emission) + 16.7 * age**3.7 * _old_stars(rest)
+    for age in _AGES:
+        young = (rest / 5500) ** (2 * age - 0.78) * (1 - 0.35 * age * below_break)
+        emission = (1 - 0.8 * age) / (width * np.sqrt(2 * np.pi)) * lines
+        yield young * (1 + emission) + 16.7 * age**3.7 * old
 
 
 def _old_stars(rest: np.ndarray) -> np.ndarray:
@@ -73,7 +85,7 @@ def _old_stars(rest: np.ndarray) -> np.ndarray:
 
 
 def _above_break(rest: np.ndarray) -> np.ndarray:
-    return expit((rest - 3850) / 80)
+    return (1 + np.tanh((rest - 3850) / 160)) / 2
 
 
 def _transmission(rest: np.ndarray) -> np.ndarray:
@@ -82,16 +94,22 @@ def _transmission(rest: np.ndarray) -> np.ndarray:
     return np.where(rest < 1216, forest, 1) * (rest > 912)
 
 
-def _filter_weights(bands: Mapping[str, Band]) -> np.ndarray:
+def _filter_weights(filters: tuple[tuple[str, str], ...]) -> np.ndarray:
     """Weights of (wavelengths, bands) for f_nu. Counting photons, they are even in ln(lambda)."""
-    from speclite.filters import load_filter
-
     curves = []
-    for name, band in bands.items():
+    for band, name in filters:
+        # The files are read here, as `speclite.filters` takes long to import.
+        own = files("speclite") / "data" / "filters" / f"{name}.ecsv"
         try:
-            curves.append(load_filter(band.filter or _FILTERS[name])(_WAVELENGTHS))
-        except (ValueError, RuntimeError, OSError):
-            raise UserError(f"Band {name}: speclite has no filter {band.filter}.") from None
+            table = Table.read(name if name.endswith(".ecsv") else str(own), format="ascii.ecsv")
+            wavelengths = table["wavelength"].quantity.to_value("Angstrom")
+            curves.append(np.interp(_WAVELENGTHS, wavelengths, table["response"], 0, 0))
+        except (ValueError, KeyError, OSError):
+            raise UserError(f"Band {band}: speclite has no filter {name}.") from None
+        if (np.diff(wavelengths) <= 0).any() or curves[-1].min() < 0:
+            raise UserError(
+                f"Band {band}: the filter {name} needs rising wavelengths and no negative response."
+            )
         if max(curves[-1][0], curves[-1][-1]) >= 0.01 * curves[-1].max():
-            raise UserError(f"Band {name}: the filter {band.filter} is not within 0.3–2.2 µm.")
+            raise UserError(f"Band {band}: the filter {name} is not within 0.3–2.2 µm.")
     return np.transpose(curves) / np.sum(curves, axis=1)

@@ -1,8 +1,9 @@
 """Putting arcs on galaxies (Petrillo et al. 2019, section 2.2)."""
 
 import math
-from collections.abc import Sequence
-from math import isclose
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from operator import iadd
 from typing import Any
 
 import numpy as np
@@ -10,16 +11,18 @@ import numpy as np
 from lenstune.errors import UserError
 from lenstune.lensing.kernels.ray_tracing import Sampling
 from lenstune.lensing.kernels.spread_tracing import add_galaxies
-from lenstune.lensing.noise import standard_normals
-from lenstune.lensing.psf import fine_size
+from lenstune.lensing.kernels.vector_math import compiled
+from lenstune.lensing.noise import brightest, standard_normals, with_noise
+from lenstune.lensing.psf import Blur, fine_size
 from lenstune.lensing.scene import Sersic
 from lenstune.mocks.finder.arcs import arc_colours, ranks_following
 from lenstune.mocks.finder.artefacts import add_artefacts
+from lenstune.mocks.finder.contrast import arc_snr, contrast_at
 from lenstune.mocks.finder.groups import Group
 from lenstune.mocks.finder.host_pool import HostPool, Hosts, central_peak
 from lenstune.mocks.finder.recipe import FinderRecipe
-from lenstune.mocks.finder.seeing import blur_for, flux_per_electron
-from lenstune.mocks.priors import log_uniform, uniform
+from lenstune.mocks.finder.seeing import blurs_for, flux_per_electron
+from lenstune.mocks.priors import Generators, for_each, log_uniform, uniform
 from lenstune.stamps.stamp_set import SplitOrHalf, StampSet
 from lenstune.stamps.writing import Stamps
 
@@ -124,20 +127,30 @@ class Composer:
         return rows[0], drawn | {"artefacts": add_artefacts(recipe, hosts, rng)}
 
 
-def choose_contaminants(
-    recipe: FinderRecipe, is_lens: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
-    mix = recipe.contaminants
-    return rng.random(len(is_lens)) < np.where(is_lens, mix.lens, mix.non_lens)
+def choose_contaminants(recipe: FinderRecipe, is_lens: np.ndarray, rng: Generators) -> np.ndarray:
+    mix, draws = (
+        recipe.contaminants,
+        np.array([own.random() for own in for_each(len(is_lens), rng)]),
+    )
+    return draws < np.where(is_lens, mix.lens, mix.non_lens)
 
 
 def orient(stamps: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Put each stamp, in place, in one of the 8 orientations that need no interpolation."""
     orientations = rng.integers(8, size=len(stamps))
     for stamp, code in zip(stamps, orientations.tolist(), strict=True):
-        turned = stamp.swapaxes(1, 2) if code & 4 else stamp
-        stamp[:] = turned[:, :: -1 if code & 2 else 1, :: -1 if code & 1 else 1].copy()
+        for plane in stamp:
+            _orient(plane.T.copy() if code & 4 else plane.copy(), code, plane)
     return orientations
+
+
+@compiled
+def _orient(image: np.ndarray, code: int, mirrored: np.ndarray) -> None:
+    last = len(image) - 1
+    for y in range(len(image)):
+        source, target = image[last - y if code & 2 else y], mirrored[y]
+        for x in range(len(image)):
+            target[x] = source[np.uint64(last - x if code & 1 else x)]
 
 
 def add_light(
@@ -147,7 +160,7 @@ def add_light(
     arcs: np.ndarray,
     colours: np.ndarray,
     field_colours: np.ndarray,
-    rng: np.random.Generator,
+    rng: Generators,
     *,
     groups: Sequence[Group] = (),
     photon_noise: bool = True,
@@ -158,49 +171,50 @@ def add_light(
     which half of its neighbours take; the others take the host's own colour. So do the members of
     the `groups`, of which there is one for each host, or none.
     """
+    rngs, scale, spacing = for_each(len(is_lens), rng), recipe.pixel_scale, recipe.spacing
     reference = recipe.grid.bands.index(recipe.reference_band)
     # In units of each host's peak, so that squares of fluxes near 1e-20 stay within float32.
-    peaks = central_peak(hosts.pixels, recipe.pixel_scale).astype(float)
+    peaks = central_peak(hosts.pixels, scale).astype(float)
     unit = peaks[:, [reference]]
-    noise = hosts.noise / unit
-    electron = flux_per_electron(recipe, noise).astype(np.float32)[..., None, None]
-
-    neighbours = [_draw_neighbours(recipe, seeing, rng) for seeing in hosts.seeing[:, reference]]
-    light = np.zeros_like(hosts.pixels)
+    noise, seeing = hosts.noise / unit, hosts.seeing[:, reference].tolist()
+    electron, no_sky = flux_per_electron(recipe, noise), np.zeros(noise.shape[1])
     palettes = np.stack(
         [np.maximum(peaks / unit, 0), field_colours / field_colours[:, [reference]]], axis=1
     )
-    members = {
-        place: group.galaxies(hosts.seeing[place, reference], recipe.pixel_scale, rng)
-        for place, group in enumerate(groups)
+
+    neighbours = [_draw_neighbours(recipe, *each) for each in zip(seeing, rngs, strict=True)]
+    members = [group.galaxies(seeing[k], scale, rngs[k]) for k, group in enumerate(groups)]
+    members = members or [[]] * len(rngs)
+    crowded = [k for k in range(len(rngs)) if neighbours[k] or members[k]]
+    own_colours, swapped = palettes[:, :1].copy(), [k for k in crowded if rngs[k].random() < 0.5]
+    palettes[swapped] = palettes[swapped, ::-1]
+    lenses = {
+        k: (arc, colour / colour[reference], rngs[k].random())
+        for k, arc, colour in zip(np.flatnonzero(is_lens).tolist(), arcs, colours, strict=True)
     }
-    if crowded := [place for place, found in enumerate(neighbours) if found or members.get(place)]:
-        blur = blur_for(recipe, hosts.seeing[crowded])
-        sharp = np.zeros(
-            (len(crowded), len(recipe.grid.bands), *[blur.padded_size] * 2), np.float32
-        )
-        for image, place in zip(sharp, crowded, strict=True):
-            if members.get(place):
-                _add_neighbours(recipe, members[place], palettes[place, :1], noise[place], image)
-            if rng.random() < 0.5:
-                palettes[place] = palettes[place, ::-1]
-            _add_neighbours(recipe, neighbours[place], palettes[place], noise[place], image)
-        light[crowded] = blur(sharp)
+    lit = sorted({*crowded, *lenses})
+    normals = _normals(rng, hosts.pixels.shape, lit) if photon_noise and lit else None
 
     contrast, snr = np.zeros((2, len(is_lens)))
-    if is_lens.any():
-        blur = blur_for(recipe, hosts.seeing[is_lens])
-        blurred = blur(_resized(arcs, blur.padded_size))
-        scale = colours / (colours[:, reference] * blurred[:, reference].max(axis=(1, 2)))[:, None]
-        blurred *= scale.astype(np.float32)[..., None, None]
-        in_sigmas = blurred[:, reference] / noise[is_lens, reference, None, None]
-        contrast[is_lens] = _draw_contrast(recipe, in_sigmas, rng)
-        snr[is_lens] = _arc_snr(in_sigmas * contrast[is_lens, None, None])
-        light[is_lens] += blurred * contrast[is_lens, None, None, None].astype(np.float32)
-
-    if photon_noise and light.any():
-        light += np.sqrt(np.maximum(light, 0) * electron) * standard_normals(rng, light.shape)
-    hosts.pixels[:] += light * unit.astype(np.float32)[..., None, None]
+    for k, blur in zip(lit, blurs_for(recipe, hosts.seeing[lit]), strict=True):
+        parts = []
+        if neighbours[k] or members[k]:
+            galaxies = (members[k], own_colours[k]), (neighbours[k], palettes[k])
+            parts.append(blur(_sharp_galaxies(galaxies, noise[k] / scale**2, blur, spacing)))
+        if k in lenses:
+            arc, colour, share = lenses[k]
+            blurred = blur(_resized(arc[0].astype(np.float32, copy=False), blur.padded_size))
+            colour = colour / brightest(blurred[reference])
+            in_sigmas = blurred[reference] * np.float32(colour[reference] / noise[k, reference])
+            contrast[k] = contrast_at(share, recipe, in_sigmas)
+            snr[k] = arc_snr(in_sigmas * np.float32(contrast[k]))
+            blurred *= (contrast[k] * colour).astype(np.float32)[:, None, None]
+            parts.append(blurred)
+        light = reduce(iadd, parts)
+        if normals:
+            light = with_noise(light, no_sky, electron[k], next(normals))
+        light *= np.float32(unit[k, 0])
+        hosts.pixels[k] += light
     return {
         "contrast": contrast,
         "arc_snr": snr,
@@ -210,12 +224,25 @@ def add_light(
     }
 
 
-def _resized(arcs: np.ndarray, size: int) -> np.ndarray:
-    """Arcs with the margin that the hosts' seeing needs, whatever margin they came with."""
-    extra = (size - arcs.shape[-1]) // 2
-    if extra > 0:
-        return np.pad(arcs, [(0, 0), (0, 0), (extra, extra), (extra, extra)], mode="edge")
-    return arcs[..., -extra : size - extra, -extra : size - extra]
+def _normals(rng: Generators, shape: tuple[int, ...], places: list[int]) -> Iterator[np.ndarray]:
+    """For the stamps at these `places` of a batch."""
+    if isinstance(rng, np.random.Generator):
+        return map(standard_normals(rng, shape).__getitem__, places)
+    return (standard_normals(rng[place], shape[1:]) for place in places)
+
+
+@compiled
+def _resized(arc: np.ndarray, size: int) -> np.ndarray:
+    """An arc with the margin that its host's seeing needs. A wider margin repeats its edge."""
+    resized, extra = np.empty((size, size), np.float32), (size - len(arc)) // 2
+    added, cut = max(extra, 0), max(-extra, 0)
+    for y in range(size):
+        source, target = arc[min(max(y - extra, 0), len(arc) - 1), cut:], resized[y, added:]
+        for x in range(size - 2 * added):
+            target[x] = source[x]
+        for x in range(added):
+            resized[y, x], resized[y, size - 1 - x] = source[0], source[-1]
+    return resized
 
 
 def _check_arcs(recipe: FinderRecipe, arcs: StampSet, split: SplitOrHalf) -> None:
@@ -223,7 +250,7 @@ def _check_arcs(recipe: FinderRecipe, arcs: StampSet, split: SplitOrHalf) -> Non
         raise UserError(f"{arcs} has no arcs in band {', '.join(missing)}.")
     margin = arcs.grid.size - fine_size(recipe.grid.size, recipe.fineness)
     scale = arcs.grid.known_scale(str(arcs))
-    if margin < 0 or margin % 2 or not isclose(scale, recipe.spacing, rel_tol=1e-6):
+    if margin < 0 or margin % 2 or not math.isclose(scale, recipe.spacing, rel_tol=1e-6):
         raise UserError(
             f"{arcs} holds arcs for another size, pixel scale or seeing than the recipe's."
         )
@@ -231,65 +258,32 @@ def _check_arcs(recipe: FinderRecipe, arcs: StampSet, split: SplitOrHalf) -> Non
         raise UserError(f"{arcs} has no arc in the {split} split. Make more arcs.")
 
 
-def _arc_snr(images: np.ndarray) -> np.ndarray:
-    """The flux in the pixels above 1σ over the sky's noise in them, or 0 if there are none."""
-    above = images > 1
-    count = np.maximum(above.sum(axis=(1, 2)), 1)
-    return np.sum(images, axis=(1, 2), where=above) / np.sqrt(count)
-
-
-def _draw_contrast(
-    recipe: FinderRecipe, images: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
-    """For noiseless `images` of (arcs, y, x) with a contrast of 1, in units of the sky's noise."""
-    least = np.zeros(len(images))
-    if recipe.min_arc_snr and recipe.contrast[1]:
-        least = _least_factor(images, recipe.min_arc_snr)
-    faintest, brightest = recipe.contrast
-    span = min(recipe.contrast_span, brightest / faintest) if faintest else recipe.contrast_span
-    low, high = np.maximum(faintest, least), np.maximum(brightest, span * least)
-    if recipe.log_contrast and recipe.contrast[1]:
-        return np.exp(rng.uniform(np.log(low), np.log(high)))
-    return rng.uniform(low, high)
-
-
-def _least_factor(images: np.ndarray, snr: float) -> np.ndarray:
-    """Times this or more, each image has that S/N.
-
-    While just its k brightest pixels are above 1σ, the S/N is in proportion to the factor. A pixel
-    that joins them can lower it, so the answer lies in the last such stretch that starts short.
-    """
-    values = -np.sort(-np.maximum(images, 1e-20).reshape(len(images), -1))
-    needed = snr * np.sqrt(np.arange(1, values.shape[1] + 1)) / np.cumsum(values, axis=1)
-    starts = 1 / values
-    ends = np.concatenate([starts[:, 1:], np.full((len(images), 1), np.inf)], axis=1)
-    short_until = np.where(needed > starts, np.minimum(needed, ends), 0)
-    return np.maximum(short_until.max(axis=1), starts[:, 0])
-
-
 def _draw_neighbours(recipe: FinderRecipe, seeing: float, rng: np.random.Generator) -> list[Sersic]:
     """Galaxies around a host whose peak is 1, so that a companion is not learnt as an arc."""
-    priors, width = recipe.neighbours, recipe.grid.size * recipe.pixel_scale
-    neighbours = []
+    priors, scale = recipe.neighbours, recipe.pixel_scale
+    neighbours, width = [], recipe.grid.size * scale
     for _ in range(rng.poisson(uniform(rng, priors.density) * (width / 60) ** 2)):
         x, y = width * (rng.random() - 0.5), width * (rng.random() - 0.5)
         if math.hypot(x, y) < priors.clearance:
             continue
         radius = log_uniform(rng, priors.radius)
         # Flux over peak, for a Moffat PSF and for an exponential profile, summed as Gaussians'.
-        area = (1.45 * seeing**2 + 3.5 * radius**2) / recipe.pixel_scale**2
+        area = (1.45 * seeing**2 + 3.5 * radius**2) / scale**2
         shape = uniform(rng, (0.35, 1)), uniform(rng, (0, math.pi)), uniform(rng, (0.6, 2.5))
         neighbours.append(Sersic(x, y, radius, *shape, area * log_uniform(rng, priors.contrast)))
     return neighbours
 
 
-def _add_neighbours(
-    recipe: FinderRecipe,
-    neighbours: list[Sersic],
-    colours: np.ndarray,
-    noise: np.ndarray,
-    image: np.ndarray,
-) -> None:
-    """Add their light to (bands, y, x) of the fine grid, with the rows of `colours` in turn."""
-    faintest = _FAINTEST / (colours / noise).max() / recipe.pixel_scale**2
-    add_galaxies(image, neighbours, colours, recipe.spacing, _SAMPLING, faintest)
+def _sharp_galaxies(
+    kinds: Sequence[tuple[list[Sersic], np.ndarray]], noise: np.ndarray, blur: Blur, spacing: float
+) -> np.ndarray:
+    """(bands, y, x) of the fine grid. The galaxies of a kind take its rows of colours in turn.
+
+    `noise` is a pixel's in each band, over its area in square arcsec.
+    """
+    image = np.zeros((len(noise), blur.padded_size, blur.padded_size), np.float32)
+    for galaxies, colours in kinds:
+        if galaxies:
+            faintest = _FAINTEST / (colours / noise).max()
+            add_galaxies(image, galaxies, colours, spacing, _SAMPLING, faintest)
+    return image

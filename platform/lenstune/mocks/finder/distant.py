@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from lenstune.imaging.resampling import warp
 from lenstune.lensing.noise import standard_normals
@@ -42,5 +42,5 @@ def moved_away(
         light = dimming * fade * warp(plane - sky, centre, step * np.eye(2), wanted.size)
         # Shrinking and blurring average its own noise away.
         fresh = noise[band] * standard_normals(rng, wanted.shape[1:])
-        moved[band] = ndimage.gaussian_filter(light, sigmas[band]) + fresh
+        moved[band] = scipy.ndimage.gaussian_filter(light, sigmas[band]) + fresh
     return moved

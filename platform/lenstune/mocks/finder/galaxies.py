@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from lenstune.lensing.kernels.ray_tracing import Sampling, render
 from lenstune.lensing.scene import Scene, Sersic
@@ -70,7 +70,8 @@ class Canvas:
     def mottled(self, light: np.ndarray, most: float) -> np.ndarray:
         """The same flux, times a log-normal random field whose width is up to `most`."""
         grain = self.draw("mottle_size", 0.2, 1.0, log=True) / self.pixel_scale
-        field = ndimage.gaussian_filter(self.rng.standard_normal(light.shape, np.float32), grain)
+        white = self.rng.standard_normal(light.shape, np.float32)
+        field = scipy.ndimage.gaussian_filter(white, grain)
         uneven = light * np.exp(field * (self.draw("mottle", 0, most) / field.std()))
         return uneven * (light.sum() / uneven.sum())
 
@@ -95,7 +96,7 @@ def _spiral(canvas: Canvas) -> list[Component]:
     r, azimuth = canvas.disc(axis_ratio)
     winding = sense * np.log(r / radius + 0.2) / math.tan(pitch)
     wave = np.cos(arms * (azimuth - winding) + canvas.draw("phase", 0, math.tau))
-    pattern = 1 + strength * np.tanh(2 * r / radius) ** 2 * (0.4 * (1 + wave) ** 3 - 1)
+    pattern = 1 + strength * np.tanh(2 * r / radius) ** 2 * (0.4 * (1 + wave) * (1 + wave) ** 2 - 1)
     return [
         Component(canvas.central(radius / 4, math.sqrt(axis_ratio), 2, bulge), "old"),
         Component(canvas.central(radius, axis_ratio, 1, 1 - bulge) * pattern, "young"),

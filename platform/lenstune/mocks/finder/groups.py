@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from statistics import fmean
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -45,32 +46,34 @@ class Group(NamedTuple):
 
     def halo_radius(self, einstein_radius: float) -> float:
         """What the galaxies inside the whole group's ring leave for the halo's own."""
+        if not len(self.x):
+            return einstein_radius
         x, y, own = self.point_masses().T
         inside = float(np.sum(own[np.hypot(x, y) < einstein_radius] ** 2))
         return max(einstein_radius - inside / einstein_radius, einstein_radius / 4)
 
     def oriented(self, code: int) -> Self:
         """As `composition.orient` turns its arc."""
-        turned = self
+        halo_x, halo_y, x, y, contrast = self
         if code & 4:
-            turned = turned._replace(halo_x=self.halo_y, halo_y=self.halo_x, x=self.y, y=self.x)
+            halo_x, halo_y, x, y = halo_y, halo_x, y, x
         if code & 2:
-            turned = turned._replace(halo_y=-turned.halo_y, y=-turned.y)
+            halo_y, y = -halo_y, -y
         if code & 1:
-            turned = turned._replace(halo_x=-turned.halo_x, x=-turned.x)
-        return turned
+            halo_x, x = -halo_x, -x
+        return type(self)(halo_x, halo_y, x, y, contrast)
 
     def galaxies(self, seeing: float, pixel_scale: float, rng: np.random.Generator) -> list[Sersic]:
         """Its light beside a host whose peak is 1: early types, and the glow between them."""
         galaxies = []
-        for x, y, contrast in zip(*self[2:], strict=True):
+        for x, y, contrast in zip(*(values.tolist() for values in self[2:]), strict=True):
             radius = log_uniform(rng, (0.4, 1.4)) * min(contrast, 1) ** 0.3
             shape = uniform(rng, (0.5, 1)), uniform(rng, (0, math.pi)), uniform(rng, (2, 4))
             # Flux over peak, roughly, for such a profile under a Moffat PSF.
             area = 1.45 * seeing**2 + 2.2 * seeing * radius + 0.8 * radius**2
             galaxies.append(Sersic(x, y, radius, *shape, contrast * area / pixel_scale**2))
         if galaxies:
-            radius = uniform(rng, (0.6, 1.2)) * float(np.hypot(self.x, self.y).mean())
+            radius = uniform(rng, (0.6, 1.2)) * fmean(math.hypot(g.x, g.y) for g in galaxies)
             shape = uniform(rng, (0.5, 1)), uniform(rng, (0, math.pi)), 1.0
             flux = log_uniform(rng, (0.005, 0.15)) * 2.2 * (radius / pixel_scale) ** 2
             galaxies.append(Sersic(self.halo_x, self.halo_y, radius, *shape, flux))

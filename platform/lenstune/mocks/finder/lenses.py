@@ -1,6 +1,7 @@
 """Labelled stamps of lenses and non-lenses."""
 
 from collections.abc import Sequence
+from itertools import compress, cycle, islice
 from typing import Any, get_args
 
 import numpy as np
@@ -10,11 +11,10 @@ from lenstune.lensing.scene import Sersic
 from lenstune.mocks.finder.arcs import ArcMocks, ranks_following
 from lenstune.mocks.finder.artefacts import add_artefacts
 from lenstune.mocks.finder.composition import add_light, choose_contaminants, orient
-from lenstune.mocks.finder.groups import Group
 from lenstune.mocks.finder.host_pool import HostPool, Hosts
 from lenstune.mocks.finder.hosts import HostMocks
 from lenstune.mocks.finder.recipe import FinderRecipe
-from lenstune.mocks.priors import Stream, random_stream, splits, tabulate
+from lenstune.mocks.priors import TOGETHER, Stream, random_stream, splits, tabulate
 from lenstune.stamps.checksums import CHECKSUM
 from lenstune.stamps.classes import FINDER_CLASSES, LENS
 from lenstune.stamps.stamp_set import Split, StampSet
@@ -50,68 +50,94 @@ class FinderMocks:
     def __call__(self, indices: Sequence[int]) -> Stamps:
         ids, parts = np.array(indices, np.int64), splits(indices, len(FINDER_CLASSES))
         pixels, rows = np.empty((len(ids), *self.recipe.grid.shape), np.float32), []
-        for place, index in enumerate(ids.tolist()):
-            pixels[place], row = self._stamp(index, parts[place])
-            rows.append(row)
+        for start in range(0, len(ids), TOGETHER):
+            some = slice(start, start + TOGETHER)
+            rows += self._fill(pixels[some], ids[some].tolist(), parts[some])
         return Stamps(pixels, tabulate(rows, id=ids, label=ids % len(FINDER_CLASSES), split=parts))
 
-    def _stamp(self, index: int, split: str) -> tuple[np.ndarray, dict[str, Any]]:
-        recipe, rng = self.recipe, random_stream(self.seed, Stream.BAKED_STAMPS, index)
-        is_lens = np.array([index % len(FINDER_CLASSES) == LENS])
-        contaminant = choose_contaminants(recipe, is_lens, rng)
-        hosts, row, brightness = self._host(index, split, contaminant, rng)
-        rank, groups = None, []
-        if recipe.lens.follows_host:
-            (rank,) = ranks_following(np.array([brightness]), recipe.lens.follows_host, rng)
-        arcs, colours, arc = self._arcs.one(index if is_lens[0] else None, rank)
-        if recipe.groups.share:
-            groups = [Group.of_row(arc if is_lens[0] else self._arcs.draw(index, rank)[1])]
-            arc = arc | groups[0].row()
-        field = self._arcs.field_colour(rng)
-        drawn = add_light(recipe, hosts, is_lens, arcs, colours, field, rng, groups=groups)
-        drawn["artefacts"] = add_artefacts(recipe, hosts, rng)
-        (neighbours,), (palette,) = drawn.pop("neighbours"), drawn.pop("palettes")
-        row |= arc | {name: values[0] for name, values in drawn.items()}
-        for name in Sersic._fields:
-            row[f"neighbour_{name}"] = [getattr(galaxy, name) for galaxy in neighbours]
-        for band, colours in zip(recipe.grid.bands, palette.T, strict=True):
-            row[f"neighbour_colour_{band}"] = np.resize(colours, len(neighbours)).tolist()
-        return hosts.pixels[0], row
+    def _fill(self, pixels: np.ndarray, ids: list[int], parts: np.ndarray) -> list[dict[str, Any]]:
+        """Write these mocks' pixels, and return their rows."""
+        recipe, rngs = self.recipe, [random_stream(self.seed, Stream.BAKED_STAMPS, i) for i in ids]
+        is_lens = np.array(ids) % len(FINDER_CLASSES) == LENS
+        hosts, rows, brightness = self._hosts(pixels, ids, parts, is_lens, rngs)
+        ranks: list[float | None] = [None] * len(ids)
+        if follows := recipe.lens.follows_host:
+            for k, rng in enumerate(rngs):
+                (ranks[k],) = ranks_following(brightness[[k]], follows, rng)
+        chosen = [*compress(ids, is_lens)], [*compress(ranks, is_lens)]
+        arcs, colours, arc_rows = self._arcs.several(*chosen)
+        groups = [*map(self._arcs.group, ids, ranks)] if recipe.groups.share else []
+        field = np.concatenate([self._arcs.field_colour(rng) for rng in rngs])
+        drawn = add_light(recipe, hosts, is_lens, arcs, colours, field, rngs, groups=groups)
+        drawn["artefacts"] = add_artefacts(recipe, hosts, rngs)
+        neighbours, palettes, lenses = (
+            drawn.pop("neighbours"),
+            drawn.pop("palettes"),
+            iter(arc_rows),
+        )
+        for k, row in enumerate(rows):
+            row |= next(lenses) if is_lens[k] else self._arcs.blank_row
+            row |= groups[k].row() if groups else {}
+            row |= {name: values[k] for name, values in drawn.items()}
+            for place, name in enumerate(Sersic._fields):
+                row[f"neighbour_{name}"] = [galaxy[place] for galaxy in neighbours[k]]
+            for band, pair in zip(recipe.grid.bands, palettes[k].T.tolist(), strict=True):
+                row[f"neighbour_colour_{band}"] = [*islice(cycle(pair), len(neighbours[k]))]
+        return rows
 
-    def _host(
-        self, index: int, split: str, contaminant: np.ndarray, rng: np.random.Generator
-    ) -> tuple[Hosts, dict[str, Any], float]:
-        """With its row, and its rank in brightness."""
-        bands = self.recipe.grid.bands
-        row: dict[str, Any] = {"kind": "real", "host_set": "", "host_id": "", "orientation": 0}
-        row |= {"magnitude": np.nan, "redshift": np.nan, "shape": ""}
-        row |= {f"depth_{band}": np.nan for band in bands}
+    def _hosts(
+        self,
+        pixels: np.ndarray,
+        ids: list[int],
+        parts: np.ndarray,
+        is_lens: np.ndarray,
+        rngs: list[np.random.Generator],
+    ) -> tuple[Hosts, list[dict[str, Any]], np.ndarray]:
+        """Written to `pixels`, with their rows and their ranks in brightness."""
+        recipe, bands = self.recipe, self.recipe.grid.bands
+        contaminant = choose_contaminants(recipe, is_lens, rngs)
+        blank: dict[str, Any] = {"kind": "real", "host_set": "", "host_id": "", "orientation": 0}
+        blank |= {"magnitude": np.nan, "redshift": np.nan, "shape": ""}
+        blank |= {f"depth_{band}": np.nan for band in bands}
         if self._with_positions:
-            row |= {"ra": np.nan, "dec": np.nan, CHECKSUM: ""}
-        if self._synthetic is not None and not (contaminant[0] and self._pools):
-            pixels, drawn = self._synthetic.stamp(index, contaminant=contaminant[0])
-            seeing, noise = (
-                [[drawn[f"{name}_{b}"] for b in bands]] for name in ("seeing", "noise")
-            )
-            hosts = Hosts(pixels[None], np.array(seeing), np.array(noise))
-            row |= {name: drawn[name] for name in row.keys() & drawn.keys()}
-            brightest, faintest = self.recipe.hosts.magnitude
+            blank |= {"ra": np.nan, "dec": np.nan, CHECKSUM: ""}
+        rows, ranks = [blank.copy() for _ in ids], np.empty(len(ids))
+        real = np.ones(len(ids), bool)
+        if self._synthetic is not None:
+            real = contaminant & bool(self._pools)
+            made = np.flatnonzero(~real).tolist()
+            stamps, kinds = [pixels[k] for k in made], contaminant[made].tolist()
+            drawn = self._synthetic.fill(stamps, [ids[k] for k in made], kinds)
+            brightest, faintest = recipe.hosts.magnitude
             span = faintest - brightest
-            rank = (faintest - drawn["magnitude"]) / span if span else rng.random()
-        else:
-            pool = self._pools[split]
-            places = pool.choose(contaminant, rng)
-            hosts, (stamps, line) = pool.read(places), pool.origin(places[0])
-            rank = pool.ranks[places[0]]
-            row["host_set"], row["host_id"] = stamps.name, str(stamps.table["id"][line])
-            if self._with_positions:
-                row["ra"], row["dec"] = stamps.positions[line]
-                row[CHECKSUM] = stamps.checksums(np.array([line])).item()
-            if self.recipe.may_turn_hosts:
-                row["orientation"] = int(orient(hosts.pixels, rng)[0])
+            for k, row in zip(made, drawn, strict=True):
+                rows[k] |= row
+                ranks[k] = (faintest - row["magnitude"]) / span if span else rngs[k].random()
+        for k in np.flatnonzero(real).tolist():
+            pixels[k], row, ranks[k] = self._real(self._pools[parts[k]], contaminant[k], rngs[k])
+            rows[k] |= row
+        seeing, noise = (
+            np.array([[row[f"{name}_{band}"] for band in bands] for row in rows])
+            for name in ("seeing", "noise")
+        )
+        return Hosts(pixels, seeing, noise), rows, ranks
+
+    def _real(
+        self, pool: HostPool, contaminant: bool, rng: np.random.Generator
+    ) -> tuple[np.ndarray, dict[str, Any], float]:
+        """A host from the pool, its row, and its rank in brightness."""
+        places = pool.choose(np.array([contaminant]), rng)
+        hosts, (stamps, line) = pool.read(places), pool.origin(places[0])
+        row: dict[str, Any] = {"host_set": stamps.name, "host_id": str(stamps.table["id"][line])}
+        if self._with_positions:
+            row["ra"], row["dec"] = stamps.positions[line]
+            row[CHECKSUM] = stamps.checksums(np.array([line])).item()
+        if self.recipe.may_turn_hosts:
+            row["orientation"] = int(orient(hosts.pixels, rng)[0])
+        bands = self.recipe.grid.bands
         for name, values in (("seeing", hosts.seeing[0]), ("noise", hosts.noise[0])):
             row |= {f"{name}_{band}": value for band, value in zip(bands, values, strict=True)}
-        return hosts, row, rank
+        return hosts.pixels[0], row, pool.ranks[places[0]]
 
 
 class PictureMocks:

@@ -26,7 +26,7 @@ def arc_order(recipe: FinderRecipe, count: int, seed: int) -> MockOrder:
     parts = {"instrument", "grid", "engine", "lens", "groups", "source", "blobs"}
     made = made_by("arcs", recipe.model_dump(mode="json", include=parts), count, seed)
     manifest = Manifest(grid=arc_grid(recipe), instrument=recipe.instrument, recipe=made)
-    return MockOrder(partial(ArcMocks, recipe, seed), manifest, cost(recipe.engine, 3e-3))
+    return MockOrder(partial(ArcMocks, recipe, seed), manifest, cost(recipe.engine, 2e-3))
 
 
 def host_order(recipe: FinderRecipe, count: int, seed: int) -> MockOrder:
@@ -35,7 +35,7 @@ def host_order(recipe: FinderRecipe, count: int, seed: int) -> MockOrder:
     manifest = Manifest(
         grid=recipe.grid, instrument=recipe.instrument, zero_point=ZERO_POINT, recipe=made
     )
-    seconds = 7e-4 + 5e-8 * prod(recipe.grid.shape)
+    seconds = 4e-4 + 2e-8 * prod(recipe.grid.shape)
     return MockOrder(partial(HostMocks, recipe, seed), manifest, seconds)
 
 
@@ -96,4 +96,4 @@ def grid_within(recipe: FinderRecipe, sets: Sequence[StampSet]) -> dict[str, flo
 
 
 def _cost(recipe: FinderRecipe) -> float:
-    return cost(recipe.engine, 2e-3 + 1e-7 * prod(recipe.grid.shape))
+    return cost(recipe.engine, 1.2e-3 + 3e-8 * prod(recipe.grid.shape))

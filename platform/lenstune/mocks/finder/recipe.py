@@ -1,7 +1,9 @@
 """The settings of the finder's mocks. Lengths are in arcsec, and a pair is the range of a draw."""
 
 import math
+from bisect import bisect
 from collections.abc import Collection
+from itertools import accumulate
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -138,7 +140,8 @@ class Kinds(Settings):
 
     def draw(self, rng: np.random.Generator) -> str:
         names, numbers = zip(*self, strict=True)
-        return str(rng.choice(names, p=np.divide(numbers, sum(numbers))))
+        ends = list(accumulate(numbers))
+        return str(names[bisect(ends, rng.random() * ends[-1])])
 
 
 class HostPriors(Settings):

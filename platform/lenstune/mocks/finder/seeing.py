@@ -1,5 +1,6 @@
 """The observing conditions of a mock, and the blur that goes with them."""
 
+import math
 from functools import lru_cache
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from lenstune.lensing.psf import Blur, measure_fwhm, moffat_star, stretched_star, without_pixel
 from lenstune.mocks.finder.recipe import FinderRecipe
 
-__all__ = ["ZERO_POINT", "blur_for", "draw_conditions", "flux_of", "flux_per_electron"]
+__all__ = ["ZERO_POINT", "blurs_for", "draw_conditions", "flux_of", "flux_per_electron"]
 
 ZERO_POINT = 30.0
 
@@ -15,7 +16,7 @@ ZERO_POINT = 30.0
 _CLIP = 2.5
 
 
-def flux_of(magnitude: np.ndarray) -> np.ndarray:
+def flux_of[Number: (float, np.ndarray)](magnitude: Number) -> Number:
     return 10 ** (0.4 * (ZERO_POINT - magnitude))
 
 
@@ -23,15 +24,15 @@ def draw_conditions(
     recipe: FinderRecipe, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each band: the seeing, the depth, and the sky's noise in a pixel at ZERO_POINT."""
-    rows = []
+    rows, pixels_in_aperture = [], math.pi / recipe.pixel_scale**2
     for name, band in recipe.bands.items():
-        wider, deeper = np.clip(rng.standard_normal(2), -_CLIP, _CLIP)
+        wider, deeper = (min(max(z, -_CLIP), _CLIP) for z in rng.standard_normal(2).tolist())
+        seeing = recipe.seeing(name) * math.exp(band.seeing_scatter * wider)
         depth = recipe.hosts.assumed_depth if band.depth is None else band.depth
-        seeing = recipe.seeing(name) * np.exp(band.seeing_scatter * wider)
-        rows.append((seeing, depth + band.depth_scatter * deeper))
-    seeings, depths = np.transpose(rows)
-    pixels_in_aperture = np.pi / recipe.pixel_scale**2
-    return seeings, depths, flux_of(depths) / (5 * np.sqrt(pixels_in_aperture))
+        depth += band.depth_scatter * deeper
+        rows.append((seeing, depth, flux_of(depth) / (5 * math.sqrt(pixels_in_aperture))))
+    seeings, depths, noises = np.array(rows).T
+    return seeings, depths, noises
 
 
 def flux_per_electron(recipe: FinderRecipe, noise: np.ndarray) -> np.ndarray:
@@ -39,17 +40,18 @@ def flux_per_electron(recipe: FinderRecipe, noise: np.ndarray) -> np.ndarray:
     return noise / np.sqrt([band.sky * recipe.pixel_scale**2 for band in recipe.bands.values()])
 
 
-def blur_for(recipe: FinderRecipe, seeing: np.ndarray) -> Blur:
-    """From the fine grid to pixels, giving stars this `seeing` in arcsec for (..., bands)."""
-    widths, fineness = seeing / recipe.pixel_scale, recipe.fineness
-    reach = recipe.psf_reach(seeing)
-    kernels = moffat_star(without_pixel(widths), reach, fineness)
-    for place, band in enumerate(recipe.bands.values()):
-        if band.psf is not None:
-            star, width = _measured(band.psf)
-            stretch = widths[..., place] / width
-            kernels[..., place, :, :] = stretched_star(star, stretch, reach.max(), fineness)
-    return Blur(kernels, recipe.grid.size, fineness=fineness)
+def blurs_for(recipe: FinderRecipe, seeing: np.ndarray) -> list[Blur]:
+    """From the fine grid to pixels, for each stamp of a `seeing` in arcsec of (stamps, bands)."""
+    widths, fineness, size = seeing / recipe.pixel_scale, recipe.fineness, recipe.grid.size
+    measured = {k: _measured(band.psf) for k, band in enumerate(recipe.bands.values()) if band.psf}
+    stamps = zip(widths, without_pixel(widths), recipe.psf_reach(seeing), strict=True)
+    blurs = []
+    for width, own_width, reach in stamps:
+        kernels = moffat_star(own_width, reach, fineness)
+        for k, (star, star_width) in measured.items():
+            kernels[k] = stretched_star(star, width[k] / star_width, reach.max(), fineness)
+        blurs.append(Blur(kernels, size, fineness=fineness))
+    return blurs
 
 
 @lru_cache(maxsize=8)

@@ -4,12 +4,11 @@ import math
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from astropy.io import fits
 from astropy.table import Table
-from astropy.wcs import WCS
 
 from lenstune.mocks.finder.arcs import ArcMocks
 from lenstune.mocks.finder.composition import add_light, choose_contaminants
@@ -18,6 +17,9 @@ from lenstune.mocks.finder.hosts import HostMocks, add_noise
 from lenstune.mocks.finder.recipe import FinderRecipe
 from lenstune.mocks.finder.seeing import ZERO_POINT, draw_conditions
 from lenstune.mocks.priors import Stream, random_stream, tabulate, uniform
+
+if TYPE_CHECKING:
+    from astropy.wcs import WCS
 
 __all__ = ["SurveyTiles", "SyntheticSurvey", "Tile"]
 
@@ -52,7 +54,7 @@ class Tile:
     """`pixels` is (bands, y, x) at ZERO_POINT, and `seeing` has a value for each band."""
 
     pixels: np.ndarray
-    wcs: WCS
+    wcs: "WCS"
     seeing: np.ndarray
     catalogue: Table
 
@@ -129,7 +131,10 @@ class SurveyTiles:
         row |= {"einstein_radius": arc["einstein_radius"]}
         return hosts.pixels[0], row | {name: drawn[name][0] for name in ("contrast", "arc_snr")}
 
-    def _wcs(self, number: int, side: int) -> WCS:
+    def _wcs(self, number: int, side: int) -> "WCS":
+        # Slow to import, and no other mocks need it.
+        from astropy.wcs import WCS
+
         degrees = self.recipe.pixel_scale / 3600
         row, column = divmod(number, _TILES_A_ROW)
         step = 1.05 * side * degrees
