@@ -103,7 +103,8 @@ def autolens_jax(x: np.ndarray, y: np.ndarray, batched: bool = False) -> Shader:
     return together if batched else singly
 
 
-def _for_lenstronomy(scene: Scene) -> tuple[object, object, list[dict], list[dict]]:
+def for_lenstronomy(scene: Scene) -> tuple[tuple[str, ...], list[dict], list[dict]]:
+    """The names of its mass profiles, their arguments, and those of its Sérsic profiles."""
     radius, q, angle, *_ = scene.halo
     shape = {} if q == 1 else dict(zip(("e1", "e2"), _ellipticity(q, angle), strict=True))
     masses = [
@@ -117,52 +118,29 @@ def _for_lenstronomy(scene: Scene) -> tuple[object, object, list[dict], list[dic
         | dict(zip(("e1", "e2"), _ellipticity(s.axis_ratio, s.angle), strict=True))
         for s in scene.sources
     ]
-    return *_lenstronomy_models(q == 1, len(scene.points), len(lights)), masses, lights
+    names = "SIS" if q == 1 else "SIE", "SHEAR", *["POINT_MASS"] * len(scene.points)
+    return names, masses, lights
 
 
 @cache
-def _lenstronomy_models(spherical: bool, points: int, lights: int) -> tuple[object, object]:
+def _lenstronomy_models(masses: tuple[str, ...], lights: int) -> tuple[object, object]:
     from lenstronomy.LensModel.lens_model import LensModel
     from lenstronomy.LightModel.light_model import LightModel
 
     sharp = [{"smoothing": 1e-7}] * lights
     return (
-        LensModel(["SIS" if spherical else "SIE", "SHEAR", *["POINT_MASS"] * points]),
+        LensModel(list(masses)),
         LightModel(["SERSIC_ELLIPSE"] * lights, profile_kwargs_list=sharp),
     )
 
 
 def lenstronomy(x: np.ndarray, y: np.ndarray) -> Shader:
     def shade(scene: Scene) -> np.ndarray:
-        lens, light, masses, lights = _for_lenstronomy(scene)
+        names, masses, lights = for_lenstronomy(scene)
+        lens, light = _lenstronomy_models(names, len(lights))
         return light.surface_brightness(*lens.ray_shooting(x, y, masses), lights)
 
     return partial(map, shade)
-
-
-def lenstronomy_simulator(size: int, pixel_scale: float, kernel: np.ndarray) -> Callable:
-    """Finished images from lenstronomy alone, with no oversampling, as its users make them.
-
-    Each is of a lensed scene, of an unlensed host, or of both.
-    """
-    from lenstronomy.ImSim.image_model import ImageModel
-    from lenstronomy.SimulationAPI.data_api import DataAPI
-
-    exposure = {"exposure_time": 1, "magnitude_zero_point": 30, "background_noise": 10}
-    data = DataAPI(
-        size, pixel_scale=pixel_scale, psf_type="PIXEL", kernel_point_source=kernel, **exposure
-    )
-    model = cache(lambda *parts: ImageModel(data.data_class, data.psf_class, *parts))
-
-    def simulate(scene: Scene | None, host: Sersic | None = None) -> np.ndarray:
-        lens, light, masses, lights = _for_lenstronomy(scene) if scene else (None,) * 4
-        _, galaxy, _, profile = _for_lenstronomy(Scene((host,))) if host else (None,) * 4
-        image = model(lens, light, galaxy).image(
-            masses, lights, profile, source_add=bool(scene), lens_light_add=bool(host)
-        )
-        return image + data.noise_for_model(image)
-
-    return simulate
 
 
 def caustics(x: np.ndarray, y: np.ndarray) -> Shader:

@@ -1,15 +1,10 @@
-"""The `platform mocks` command at the paper's size, writing to disk.
+"""`platform mocks` at the paper's size with one actor and with two, writing to disk.
 
-    python benchmarks/mock_scaling.py size substructure|finder [--count N]
-    python benchmarks/mock_scaling.py actors substructure|finder [--count N]
+    python benchmarks/mock_scaling.py substructure|finder [--count N]
 
-`size` makes 3, N / 10 and N mocks on one pinned core, and reports the process's own processor time,
-so other load matters little. The first run shows what start-up costs.
-
-`actors` makes N mocks with one actor and with two, by wall time, so it needs a quiet machine. By
-default N is two minutes of one core's work, and the whole takes under four. A steady rate is that
-over the middle 60% of the shards, so it leaves out starting Python and Ray, and the end, when one
-actor has run out of work. The wall time includes everything.
+Times are wall times, so it needs a quiet machine. By default N is a minute of one core's work. A
+steady rate is that over the middle 60% of the shards, so it leaves out starting Python and Ray, and
+the end, when one actor has run out of work. The wall time includes everything.
 """
 
 import argparse
@@ -26,13 +21,11 @@ import numpy as np
 from lenstune import StampSet
 
 JOB = Path(__file__).parents[1] / "jobs" / "generate_mocks.py"
-WORK_SECONDS = 115
+WORK_SECONDS = 60
 
 
 class Run(NamedTuple):
     wall: float
-    processor: float
-    megabytes: int
     steady: float
     pixels: str
 
@@ -49,40 +42,23 @@ def steady_rate(stamps: StampSet) -> float:
 
 
 def run(task: str, count: int, actors: int) -> Run:
-    """With no actors, the command works by itself on one core."""
+    """With no actors, the command works by itself."""
     with tempfile.TemporaryDirectory() as folder:
         options = [f"--count={count}", "--preset=paper", f"--output={folder}/set"]
-        pin = [] if actors else ["taskset", "--cpu-list", str(max(os.sched_getaffinity(0)))]
         start = time.perf_counter()
-        job = subprocess.Popen(
-            [*pin, sys.executable, JOB, task, *options],
+        subprocess.run(
+            [sys.executable, JOB, task, *options],
             env=os.environ | {"LENSTUNE_WORKERS": str(actors)},
             stdout=subprocess.DEVNULL,
+            check=True,
         )
-        _, status, usage = os.wait4(job.pid, 0)
-        wall = time.perf_counter() - start
-        if status:
-            raise SystemExit("The command failed.")
-        stamps, used = StampSet.open(f"{folder}/set"), usage.ru_utime + usage.ru_stime
-        pixels = stamps.fingerprint() if actors else ""
-        return Run(wall, used, usage.ru_maxrss >> 10, steady_rate(stamps), pixels)
-
-
-def by_size(task: str, count: int) -> None:
-    # An unmeasured run fills the cache of compiled code.
-    run(task, 12, actors=0)
-    seconds = []
-    for size in (3, count // 10, count):
-        seconds.append((done := run(task, size, actors=0)).processor)
-        rate = size / done.processor
-        print(f"{size:,} mocks: {done.processor:.1f} s, {rate:.0f}/s, {done.megabytes} MB")
-    start, few, many = seconds
-    print(f"Beyond start-up, ten times the mocks take {(many - start) / (few - start):.1f} times.")
+        wall, stamps = time.perf_counter() - start, StampSet.open(f"{folder}/set")
+        return Run(wall, steady_rate(stamps), stamps.fingerprint() if actors else "")
 
 
 def by_actors(task: str, count: int | None) -> None:
     if count is None:
-        trial = run(task, {"substructure": 3000, "finder": 600}[task], actors=0)
+        trial = run(task, {"substructure": 6000, "finder": 2000}[task], actors=0)
         count = int(round(WORK_SECONDS * trial.steady, -2))
     runs = []
     for actors in (1, 2):
@@ -97,16 +73,10 @@ def by_actors(task: str, count: int | None) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("scaling", choices=["size", "actors"])
     parser.add_argument("task", choices=["substructure", "finder"])
     parser.add_argument("--count", type=int)
     options = parser.parse_args()
-    if options.scaling == "size":
-        by_size(
-            options.task, options.count or {"substructure": 30_000, "finder": 2000}[options.task]
-        )
-    else:
-        by_actors(options.task, options.count)
+    by_actors(options.task, options.count)
 
 
 if __name__ == "__main__":

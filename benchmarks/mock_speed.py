@@ -1,6 +1,7 @@
 """Finished mocks a second of processor time on one core, for lenstune and its peers.
 
     python benchmarks/mock_speed.py substructure|finder [--bar pooled|each] [--peers NAME ...]
+        [--earlier CLONE]
 
 Times are the process's own processor time, pinned to one core, so other load matters little.
 
@@ -16,24 +17,27 @@ share no form for a random field, so these scenes have none.
 
 import argparse
 import os
+import subprocess
+import sys
 import time
 import timeit
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import product
+from pathlib import Path
 
 import numpy as np
-from mock_peers import PEERS, lenstronomy_simulator
+from mock_peers import PEERS
 from mock_reference import Psf, airy, blurred_finely, converged, moffat
 from scipy.signal import fftconvolve
 
 from lenstune.lensing.kernels.ray_tracing import Sampling, render
 from lenstune.lensing.noise import brightest, electrons_for_snr, observe
 from lenstune.lensing.psf import Blur, airy_kernel, moffat_kernel, without_pixel
-from lenstune.lensing.scene import Scene, Sersic
+from lenstune.lensing.scene import Scene
 from lenstune.mocks.finder.arcs import ArcMocks
 from lenstune.mocks.finder.recipe import FinderRecipe
-from lenstune.mocks.finder.seeing import blur_for
+from lenstune.mocks.finder.seeing import blurs_for
 from lenstune.mocks.substructure.recipe import SubstructureRecipe
 from lenstune.mocks.substructure.rings import SubstructureMocks
 from lenstune.stamps.instrument import load_instrument
@@ -96,7 +100,8 @@ def load_task(name: str, count: int) -> Task:
         return Task(scenes, 150, 0.05, ours, samplings, airy_kernel(5), airy(5), finer=2, sky=100)
     recipe = FinderRecipe.preset("paper", load_instrument("kids"), ("r",))
     arcs = ArcMocks(recipe.changed({"lens.field_variance": 0}), seed=0)
-    scenes, blur = [arcs.draw(index)[0] for index in range(count)], blur_for(recipe, np.array(0.68))
+    scenes = [arcs.draw(index)[0] for index in range(count)]
+    (blur,) = blurs_for(recipe, np.array([[0.68]]))
     shape = without_pixel(np.array(0.68 / 0.2)), int(recipe.psf_reach(0.68))
     samplings = [
         Sampling(1, depth, c, spread=c / 2)
@@ -107,7 +112,10 @@ def load_task(name: str, count: int) -> Task:
 
 
 def _renderer(blur: Blur, spacing: float, usual: Sampling) -> Callable[..., np.ndarray]:
-    return lambda scene, sampling=usual: blur(render(scene, blur.padded_size, spacing, sampling))
+    def ours(scene: Scene, sampling: Sampling = usual) -> np.ndarray:
+        return blur(render(scene, blur.padded_size, spacing, sampling)).squeeze()
+
+    return ours
 
 
 def as_points(scene: Scene, count: int) -> Scene:
@@ -206,22 +214,6 @@ def race(
     )
 
 
-def simulator_rate(name: str, task: Task, timed: int) -> float:
-    """What lenstronomy alone makes of the command's work.
-
-    For the finder that is three bands of a Sérsic host, with arcs on every other one.
-    """
-    simulate = lenstronomy_simulator(task.size, task.pixel_scale, task.kernel.astype(float))
-    scenes, host = [as_points(s, 25) for s in task.scenes[:timed]], Sersic(0, 0, 1, 0.7, 1, 4, 10)
-
-    def mocks() -> Iterable:
-        if name == "substructure":
-            return map(simulate, scenes)
-        return ([simulate(arcs, host) for _ in "gri"] for s in scenes for arcs in (None, s))
-
-    return max(rate(mocks) for _ in range(3))
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("task", choices=["substructure", "finder"])
@@ -230,6 +222,7 @@ def main() -> None:
     parser.add_argument("--scenes", type=int, default=300, help="for choosing the peers' setting")
     parser.add_argument("--timed", type=int, default=30, help="how many of those are timed")
     parser.add_argument("--rounds", type=int, default=5, help="how often they are timed")
+    parser.add_argument("--earlier", type=Path, metavar="CLONE", help="another version, run next")
     options = parser.parse_args()
     os.environ["JAX_PLATFORMS"] = "cpu"
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
@@ -246,9 +239,14 @@ def main() -> None:
     print("Peers: {0} × {0} rays a pixel, {1} px, {2} points a vortex".format(*setting))
     for name in options.peers:
         print(race(task, name, setting, least, options.timed, options.rounds), flush=True)
-    if "lenstronomy" in options.peers:
-        theirs = simulator_rate(options.task, task, options.timed)
-        print(f"lenstronomy's own simulator, with no oversampling: {theirs:.1f} mocks/s")
+    if clone := options.earlier:
+        print(f"The same benchmark of {clone}:", flush=True)
+        given = [
+            f"--{name}={getattr(options, name)}" for name in ("bar", "scenes", "timed", "rounds")
+        ]
+        script = [sys.executable, clone / "benchmarks" / Path(__file__).name, options.task]
+        variables = os.environ | {"PYTHONPATH": str(clone / "platform")}
+        subprocess.run([*script, *given, "--peers", *options.peers], env=variables, check=True)
 
 
 if __name__ == "__main__":
