@@ -21,6 +21,7 @@ def test_an_example_runs_and_shows_its_work_briefly(name, pictures, tmp_path):
     for cell in cells:
         # At this size a search would do without Ray, which has its own ways with a notebook.
         cell.source = cell.source.replace('lt.tune("finder",', 'lt.tune("finder", ray=True,')
+        cell.source = cell.source.replace('settings={"steps": 600}, ', "")
     NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}, timeout=600).execute()
 
     outputs = [output for cell in cells for output in cell.outputs]
