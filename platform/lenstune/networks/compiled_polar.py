@@ -13,8 +13,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numba import njit
 
-from lenstune.lensing.kernels.lanes import WIDTH, load, repeated, store
-from lenstune.networks.block_product import FILTERS, ROWS, STAMPS, aligned, multiply, relu
+from lenstune.networks.convolution_block import FILTERS, ROWS, STAMPS, aligned, convolve_block
 from lenstune.networks.polar_maps import ANGLES, RADII
 
 __all__ = ["CompiledPolar"]
@@ -61,110 +60,94 @@ class CompiledPolar:
 
 
 class _Layer(NamedTuple):
-    """A row of `swaps` is (step in angle, channel, the channel that the twin has there).
+    """`weights` is (block, step in angle, step in radius, channel, sum or difference, filter).
 
-    `weights` is (sum or difference, block of filters, step in radius, swap, filter). `down` and
-    `across` are the strides in angle and in radius.
+    They and the `bias` are padded with zeros to whole blocks, and so are a `paired` layer's input
+    channels. `down` and `across` are the strides in angle and in radius.
     """
 
-    swaps: np.ndarray
     weights: np.ndarray
     bias: np.ndarray
     down: int
     across: int
+    paired: bool
 
     @classmethod
     def fold(
         cls, filters: np.ndarray, bias: np.ndarray, down: int, across: int, paired: bool
     ) -> Self:
-        pairs, channels, kernel, _ = filters.shape
-        reach = kernel // 2
+        own, twin, reach = filters, filters[:, :, ::-1], filters.shape[-1] // 2
         if paired:
-            steps, firsts, offset = range(-reach, reach + 1), range(channels // 2), channels // 2
+            half = filters.shape[1] // 2
+            padding = [(0, 0), (0, -half % FILTERS), (0, 0), (0, 0)]
+            own, twin = np.pad(own[:, :half], padding), np.pad(twin[:, half:], padding)
         else:
-            steps, firsts, offset = range(reach + 1), range(channels), 0
-        swaps = np.array([(step, first, first + offset) for step in steps for first in firsts])
-        step, first, second = swaps.T
-        own, twin = filters[:, first, reach + step], filters[:, second, reach - step]
-        # An input that is swapped with itself is in its sum twice.
-        share = np.where((step == 0) & (first == second), 0.25, 0.5)[:, None]
-        weights = np.stack([own + twin, own - twin]) * share
-        weights = np.pad(weights, [(0, 0), (0, -pairs % FILTERS), (0, 0), (0, 0)])
-        weights = weights.reshape(2, -1, FILTERS, len(swaps), kernel).transpose(0, 1, 4, 3, 2)
-        return cls(swaps, weights.astype(np.float32, "C"), bias.astype(np.float32), down, across)
+            # The first layer's twins differ only in angle, and its middle step is its own twin.
+            shares = np.array([0.5] + [1] * reach)[:, None]
+            own, twin = own[:, :, reach:] * shares, twin[:, :, reach:] * shares
+        padding = [(0, -len(bias) % FILTERS)]
+        weights = np.pad([own + twin, own - twin], [(0, 0), *padding, (0, 0), (0, 0), (0, 0)]) / 2
+        weights = weights.reshape(2, -1, FILTERS, *own.shape[1:]).transpose(1, 4, 5, 3, 0, 2)
+        bias = np.pad(bias, padding).astype(np.float32)
+        return cls(weights.astype(np.float32, "C"), bias, down, across, paired)
 
 
 @njit(cache=True, nogil=True)
 def _encode(maps: np.ndarray, layers: tuple[_Layer, ...], features: np.ndarray) -> None:
-    """Some `STAMPS` at a time pass through all the layers, as (angle, radius, channel, stamp)."""
-    count, inputs, pairs = len(maps), maps.shape[1], features.shape[1]
+    """Some `STAMPS` at a time pass through all the layers."""
+    count, inputs, cells = len(maps), maps.shape[1], ANGLES * RADII
     # No layer has a larger output than the first.
-    room = ANGLES * RADII * max(inputs, len(layers[0].bias)) * STAMPS
+    room = cells * max(inputs, len(layers[0].bias)) * STAMPS
     source, target = aligned(room), aligned(room)
-    values = maps.reshape(count, inputs, ANGLES * RADII)
+    values = maps.reshape(count, inputs, cells)
     for first in range(0, count, STAMPS):
         stamps = min(STAMPS, count - first)
         for channel in range(inputs):
-            for cell in range(ANGLES * RADII):
+            for cell in range(cells):
                 place = np.uint64((cell * inputs + channel) * STAMPS)
                 for stamp in range(STAMPS):
                     own = np.uint64(first + min(stamp, stamps - 1))
                     source[place + np.uint64(stamp)] = values[own, channel, cell]
-        angles, radii, channels = ANGLES, RADII, inputs
+        angles, radii = ANGLES, RADII
         for layer in layers:
-            _convolve(source, angles, radii, channels, layer, target)
+            _convolve(source, angles, radii, layer, target)
+            source, target = target, source
             angles, radii = angles // layer.down, radii // layer.across
-            source, target, channels = target, source, 2 * len(layer.bias)
+        rows, sums = 2 * angles * radii, np.zeros(len(layers[-1].bias) * STAMPS)
+        for row in range(rows):
+            for place in range(np.uint64(len(sums))):
+                sums[place] += source[np.uint64(row * len(sums)) + place]
         for stamp in range(stamps):
-            for pair in range(pairs):
-                total = 0.0
-                for row in range(2 * angles * radii):
-                    total += source[(row * pairs + pair) * STAMPS + stamp]
-                features[first + stamp, pair] = total / (2 * angles * radii)
+            for pair in range(features.shape[1]):
+                features[first + stamp, pair] = sums[pair * STAMPS + stamp] / rows
 
 
 @njit(cache=True, nogil=True)
-def _convolve(
-    maps: np.ndarray, angles: int, radii: int, channels: int, layer: _Layer, result: np.ndarray
-) -> None:
-    swaps, weights, bias, down, across = layer
-    _, blocks, kernel, count, _ = weights.shape
-    pairs, kept = len(bias), radii // across
-    # Each holds the sums, and then the differences. The margins in radius stay zero.
-    mixed = aligned(2 * (radii + kernel - 1) * count * STAMPS)
-    sums = aligned(2 * kept * blocks * FILTERS * STAMPS)
-    for place in range(len(mixed)):
-        mixed[place] = 0
-    inputs, outputs, row = len(mixed) // 2, len(sums) // 2, blocks * FILTERS * STAMPS
-    for angle in range(angles // down):
-        for swap in range(count):
-            step = swaps[swap, 0]
-            one = (angle * down + step) % angles * radii * channels + swaps[swap, 1]
-            other = (angle * down - step) % angles * radii * channels + swaps[swap, 2]
-            for radius in range(radii):
-                place = ((radius + kernel // 2) * count + swap) * STAMPS
-                for lane in range(0, STAMPS, WIDTH):
-                    x = load(maps, (one + radius * channels) * STAMPS + lane)
-                    twin = load(maps, (other + radius * channels) * STAMPS + lane)
-                    store(mixed, place + lane, x + twin)
-                    store(mixed, inputs + place + lane, x - twin)
-
-        terms, apart = kernel * count, across * count * STAMPS
-        for sign in range(2):
-            for radius in range(0, kept, ROWS):
-                for block in range(blocks):
-                    multiply(
-                        (mixed, sign * inputs + radius * apart, apart),
-                        (weights, (sign * blocks + block) * terms * FILTERS, terms),
-                        (sums, sign * outputs + radius * row + block * FILTERS * STAMPS, row),
-                    )
-
+def _convolve(maps: np.ndarray, angles: int, radii: int, layer: _Layer, result: np.ndarray) -> None:
+    """Maps are (angle, filter or twin, radius, channel, stamp). The first layer's have no twins."""
+    weights, bias, down, across, paired = layer
+    blocks, steps, kernel, channels, _, _ = weights.shape
+    reach, kept, tap = kernel // 2, radii // across, channels * 2 * FILTERS
+    half_in, half_out = radii * channels * STAMPS, kept * len(bias) * STAMPS
+    starts = np.empty((steps, ROWS, 2), np.intp)
+    for angle in range(0, angles // down, ROWS):
+        for number in range(steps):
+            for row in range(ROWS):
+                middle, step = (angle + row) * down, number - reach * paired
+                starts[number, row, 0] = (middle + step) % angles * (1 + paired) * half_in
+                starts[number, row, 1] = (
+                    (middle - step) % angles * (1 + paired) + paired
+                ) * half_in
         for radius in range(kept):
-            for pair in range(pairs):
-                place = radius * row + pair * STAMPS
-                target = ((angle * kept + radius) * 2 * pairs + pair) * STAMPS
-                for lane in range(0, STAMPS, WIDTH):
-                    even = load(sums, place + lane) + repeated(bias[pair])
-                    odd = load(sums, outputs + place + lane)
-                    store(result, target + lane, relu(even + odd))
-                    store(result, target + pairs * STAMPS + lane, relu(even - odd))
+            # Beyond the innermost and the outermost radius, the maps count as zero.
+            lowest = radius * across - reach
+            low, high = max(0, -lowest), min(kernel, radii - lowest)
+            shift, terms = (lowest + low) * channels * STAMPS, (high - low) * channels
+            for block in range(blocks):
+                start = (block * steps * kernel + low) * tap
+                place = 2 * angle * half_out + (radius * blocks + block) * FILTERS * STAMPS
+                convolve_block(
+                    (maps, starts, shift, terms),
+                    (weights, start, kernel * tap, bias, block * FILTERS),
+                    (result, place, 2 * half_out, half_out),
+                )
