@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from lenstune.cli.running import quick_imports
 from lenstune.cli.stamp_options import (
     EncodingOption,
     PixelScaleOption,
@@ -64,7 +65,8 @@ def ensemble_score(
 ) -> None:
     """Rank a catalogue's galaxies, or ready-cut stamps, by how much they look like lenses."""
     options = dict(locals())
-    from lenstune.workflows.score import score
+    with quick_imports():
+        from lenstune.workflows.score import score
 
     print_scores(score(**options), output)
 

@@ -17,7 +17,7 @@ import typer
 from lenstune.errors import UserError, command_line, is_out_of_memory, log
 from lenstune.storage.places import locate
 
-__all__ = ["new_app", "run", "run_job"]
+__all__ = ["new_app", "quick_imports", "run", "run_job"]
 
 
 class _App(typer.Typer):
@@ -83,6 +83,21 @@ def run(app: typer.Typer, arguments: Sequence[str] | None = None) -> None:
         else:
             raise
         sys.exit(1)
+
+
+@contextmanager
+def quick_imports() -> Iterator[None]:
+    """Modules are never garbage, and searching them for it slows a short command by a twentieth."""
+    # Triton, which comes with torch, would report what was skipped as a leak.
+    if "torch" in sys.modules:
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+        gc.freeze()
+    finally:
+        gc.enable()
 
 
 def _memory_message(error: BaseException) -> str:
