@@ -47,8 +47,10 @@ def substructure(recipe: SubstructureRecipe, count: int, finer: int) -> Iterator
         yield share_within(image, truth, truth + sky)
 
 
-def finder(recipe: FinderRecipe, count: int, finer: int) -> Iterator[tuple[float, float]]:
-    """In the sharpest of the recipe's bands."""
+def finder(
+    recipe: FinderRecipe, count: int, finer: int, fwhm: float | None = None
+) -> Iterator[tuple[float, float]]:
+    """In the sharpest of the recipe's bands, with its seeing or else `fwhm`."""
     recipe = recipe.changed({"grid.bands": [min(recipe.grid.bands, key=recipe.seeing)]})
     recipe = recipe.changed({"contrast": recipe.contrast[1]})
     alone = recipe.changed({"neighbours.density": 0})
@@ -61,6 +63,7 @@ def finder(recipe: FinderRecipe, count: int, finer: int) -> Iterator[tuple[float
     for index in range(count):
         rng = np.random.default_rng(index)
         seeing, _, noise = draw_conditions(recipe, rng)
+        seeing[0] = fwhm or seeing[0]
         psf = moffat(without_pixel(seeing[0] / scale), recipe.psf_reach(seeing[0]))
         host, row = hosts.galaxy(seeing, rng, contaminant=False)
         stored, peak = arcs([index]).pixels.astype(np.float32), central_peak(host[0], scale)

@@ -6,6 +6,7 @@ import pytest
 from mock_reference import converged
 from scipy.special import erf
 
+from lenstune import StampSet, simulate
 from lenstune.lensing.scene import Scene, Sersic
 from lenstune.mocks.finder.recipe import FinderRecipe
 from lenstune.mocks.substructure.recipe import SubstructureRecipe
@@ -38,6 +39,16 @@ def test_finder_mocks_are_within_a_third_of_the_noise(preset, instrument):
     arcs, whole = np.mean([*mock_sampling.finder(recipe, count=5, finer=4)], axis=0)
     assert arcs > BAR
     assert whole > BAR
+
+
+@pytest.mark.parametrize("seeing", [0.18, 0.35])
+def test_so_are_arcs_on_hosts_that_are_far_sharper_than_the_instrument(seeing):
+    pixels = np.random.default_rng(0).normal(size=(20, 110, 110)) + 99 * np.eye(110)
+    hosts = StampSet.from_array(pixels, bands="r", pixel_scale=0.1, seeing=seeing)
+    made = simulate("finder", 2, hosts=hosts, settings={"groups.share": 0})
+    recipe = FinderRecipe.parse(made.manifest.recipe["settings"], "The set")
+    arcs, _ = np.mean([*mock_sampling.finder(recipe, count=5, finer=8, fwhm=seeing)], axis=0)
+    assert arcs > BAR
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,13 @@ from typing import Any, Literal, get_args, overload
 from lenstune.cluster.mocks import make_mocks, make_survey
 from lenstune.errors import UserError, suggestion
 from lenstune.mocks.engines import Engine
-from lenstune.mocks.finder.orders import finder_recipe, grid_within, lens_order, picture_order
+from lenstune.mocks.finder.orders import (
+    finder_recipe,
+    grid_within,
+    lens_order,
+    picture_order,
+    sampling_for,
+)
 from lenstune.mocks.finder.survey_tiles import SyntheticSurvey
 from lenstune.mocks.orders import read_priors_file, with_changes
 from lenstune.mocks.substructure.recipe import SubstructureRecipe
@@ -91,7 +97,7 @@ def simulate(
         return make_mocks(folder, substructure_order(rings, count, seed), workspace)
     recipe = finder_recipe(preset, str(instrument or ""), bands)
     given = read_priors_file(priors) | flatten(settings or {})
-    grid: dict[str, Any] = {}
+    grid: dict[str, Any] = sampling_for(recipe, [*galaxies, *contaminants])
     if given.get("like_the_sky", kind == "finder" and preset == "quick") is True:
         if kind == "survey":
             raise UserError("like_the_sky is for mocks of the kind finder. Leave it out.")

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from functools import partial
 from math import floor, inf, prod
 
+import numpy as np
+
 from lenstune.errors import UserError, log
 from lenstune.imaging.composite import has_colour
 from lenstune.mocks.finder.arcs import ArcMocks, arc_grid
-from lenstune.mocks.finder.host_pool import assumed_seeing, check_hosts, check_mix
+from lenstune.mocks.finder.host_pool import assumed_seeing, check_hosts, check_mix, own_seeing
 from lenstune.mocks.finder.hosts import HostMocks
 from lenstune.mocks.finder.lenses import FinderMocks, PictureMocks
 from lenstune.mocks.finder.recipe import FinderRecipe
@@ -19,18 +21,31 @@ from lenstune.stamps.instrument import load_instrument
 from lenstune.stamps.manifest import Manifest
 from lenstune.stamps.stamp_set import StampSet
 
-__all__ = ["arc_order", "finder_recipe", "grid_within", "host_order", "lens_order", "picture_order"]
+__all__ = [
+    "arc_order",
+    "finder_recipe",
+    "grid_within",
+    "host_order",
+    "lens_order",
+    "picture_order",
+    "sampling_for",
+]
+
+# Of an instrument's seeing. The arcs' grid for the instrument still resolves hosts this sharp.
+_RESOLVED = 0.75
+# In pixels. No grid of the arcs resolves a narrower PSF.
+_LEAST_FWHM = 1.15
 
 
 def arc_order(recipe: FinderRecipe, count: int, seed: int) -> MockOrder:
-    parts = {"instrument", "grid", "engine", "lens", "groups", "source", "blobs"}
+    parts = {"instrument", "grid", "engine", "host_seeing", "lens", "groups", "source", "blobs"}
     made = made_by("arcs", recipe.model_dump(mode="json", include=parts), count, seed)
     manifest = Manifest(grid=arc_grid(recipe), instrument=recipe.instrument, recipe=made)
     return MockOrder(partial(ArcMocks, recipe, seed), manifest, cost(recipe.engine, 2e-3))
 
 
 def host_order(recipe: FinderRecipe, count: int, seed: int) -> MockOrder:
-    parts = {"instrument", "grid", "hosts"}
+    parts = {"instrument", "grid", "host_seeing", "hosts"}
     made = made_by("hosts", recipe.model_dump(mode="json", include=parts), count, seed)
     manifest = Manifest(
         grid=recipe.grid, instrument=recipe.instrument, zero_point=ZERO_POINT, recipe=made
@@ -86,13 +101,23 @@ def grid_within(recipe: FinderRecipe, sets: Sequence[StampSet]) -> dict[str, flo
         return {}
     # Pixels finer than the stamps' own would add cost and no detail.
     scales = [stamps.grid.known_scale(str(stamps)) for stamps in sets]
-    scale = max(recipe.pixel_scale, *scales)
+    sharper = sampling_for(recipe, sets)
+    coarsest = min([recipe.pixel_scale, *(seeing / _LEAST_FWHM for seeing in sharper.values())])
+    scale = max(coarsest, *scales)
     fields = [stamps.grid.size * each for stamps, each in zip(sets, scales, strict=True)]
     wanted = round(recipe.grid.size * recipe.pixel_scale / scale)
     size = min(wanted, floor(min(fields) / scale + 1e-6))
     # An even difference in size makes the cut an exact crop, which leaves the noise alone.
     size -= (sets[0].grid.size - size) % 2
-    return {"grid.size": size, "grid.pixel_scale": scale}
+    return {"grid.size": size, "grid.pixel_scale": scale} | sharper
+
+
+def sampling_for(recipe: FinderRecipe, sets: Sequence[StampSet]) -> dict[str, float]:
+    """The change that lets arcs resolve the seeing of these stamps, if they need one."""
+    columns = (own_seeing(stamps, band) for stamps in sets for band in recipe.grid.bands)
+    usual = [float(np.nanmedian(seeing)) for seeing in columns if not np.isnan(seeing).all()]
+    expected = min(band.seeing or inf for band in recipe.bands.values())
+    return {"host_seeing": min(usual)} if usual and min(usual) < _RESOLVED * expected else {}
 
 
 def _cost(recipe: FinderRecipe) -> float:

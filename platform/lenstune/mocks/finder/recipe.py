@@ -7,7 +7,7 @@ from itertools import accumulate
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from lenstune.errors import UserError
 from lenstune.lensing.dust import EXTINCTION
@@ -191,12 +191,14 @@ class FinderRecipe(Settings):
     Its range is raised for an arc that would otherwise have an S/N below `min_arc_snr`, and keeps
     its ends up to `contrast_span` times apart. With `log_contrast` it is drawn in the logarithm.
     `like_the_sky` says that the other settings start from those of `with_sky`.
+    `host_seeing` is that of real hosts which are sharper than the instrument, and need finer arcs.
     """
 
     instrument: Instrument
     grid: Grid
     engine: Engine = "fast"
     like_the_sky: bool = False
+    host_seeing: PositiveFloat | None = None
     contrast: NonNegativeRange = (0.02, 0.3)
     log_contrast: bool = False
     min_arc_snr: NonNegativeFloat = 15.0
@@ -254,7 +256,8 @@ class FinderRecipe(Settings):
     def fineness(self) -> int:
         """Points to a pixel's side on the grid where light is kept until it meets the PSF."""
         sharpest = min(
-            (band.seeing or _GOOD_SEEING) * math.exp(-band.seeing_scatter)
+            min(band.seeing or _GOOD_SEEING, self.host_seeing or math.inf)
+            * math.exp(-band.seeing_scatter)
             for band in self.bands.values()
         )
         fwhm = sharpest / self.pixel_scale
