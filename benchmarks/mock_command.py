@@ -27,6 +27,7 @@ from lenstune.lensing.scene import Scene, Sersic
 HERE = Path(__file__).resolve().parent
 SCENES = 60
 PEER = "lenstronomy"
+PLATFORM = "from lenstune.cli.app import main; main()"
 
 
 def scenes_for_script(name: str) -> tuple:
@@ -49,7 +50,7 @@ def measure(command: list, source: Path | None, output: Path) -> tuple[float, in
     )
     _, status, usage = os.wait4(job.pid, 0)
     if status:
-        raise SystemExit(f"{command[0]} failed.")
+        raise SystemExit(f"This failed: python {' '.join(map(str, command))}")
     shutil.rmtree(output)
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss >> 10
 
@@ -62,9 +63,7 @@ def race(task: str, counts: list[int], rounds: int, clones: dict[str, Path], fol
         if name == PEER:
             return measure([HERE / "mock_script.py", scenes, count, output], None, output)
         options = [f"--count={count}", "--preset=paper", f"--output={output}"]
-        return measure(
-            [clones[name] / "jobs/generate_mocks.py", task, *options], clones[name], output
-        )
+        return measure(["-c", PLATFORM, "mocks", task, *options], clones[name], output)
 
     names = [PEER, *clones]
     # An unmeasured run fills each one's cache of compiled code.

@@ -13,7 +13,7 @@ from lenstune.cli.options import (
     PresetOption,
     SeedOption,
 )
-from lenstune.cli.running import new_app
+from lenstune.cli.running import new_app, quick_imports
 
 __all__ = ["app", "fit_mocks"]
 
@@ -111,8 +111,9 @@ def fit_mocks(
 def _simulate(
     kind: Any, count: int, output: Path, assignments: list[str] | None, **options: Any
 ) -> None:
-    from lenstune.settings import parse_assignments
-    from lenstune.workflows.simulate import simulate
+    with quick_imports():
+        from lenstune.settings import parse_assignments
+        from lenstune.workflows.simulate import simulate
 
     simulate(kind, count, output, settings=parse_assignments(assignments or ()), **options)
     if kind == "survey":
