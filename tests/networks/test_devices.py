@@ -4,7 +4,7 @@ import sys
 import pytest
 import torch
 
-from lenstune.networks.devices import default_device, device_name, gpu_fault
+from lenstune.networks.devices import default_device, device_name, exact_float32, gpu_fault
 
 # As with a V100 and a torch that has no code for it: CUDA is "available", and no kernel runs.
 DEAD_CARD = """
@@ -78,3 +78,12 @@ def test_apple_silicon_and_a_build_with_no_cuda_are_named(monkeypatch):
 
 def test_the_cpu_has_its_plain_name():
     assert device_name(torch.device("cpu")) == "cpu"
+
+
+def test_a_gpu_scores_without_tf32_and_torchs_settings_come_back():
+    kinds = torch.backends.cudnn.conv, torch.backends.cuda.matmul
+    before = [kind.fp32_precision for kind in kinds]
+    assert "tf32" in before
+    with exact_float32(torch.device("cuda")):
+        assert [kind.fp32_precision for kind in kinds] == ["ieee", "ieee"]
+    assert [kind.fp32_precision for kind in kinds] == before
