@@ -65,7 +65,7 @@ def _filtered(
     for x in range(0, side, WIDTH):
         target = filtered, places, x + side * side, x
         transform_reordered((first, rows, x + side, x), strip, target, radices, twiddles)
-    return filtered.reshape(2, side, side), power.sum()
+    return filtered.reshape(2, side, side), float(power.sum())
 
 
 @compiled

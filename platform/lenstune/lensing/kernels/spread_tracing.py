@@ -60,7 +60,7 @@ def spread_out(
         return image
     _weigh_central_rays(flux, split, size)
     # Spread light reaches only these rows of the canvas.
-    low, high = np.int64(split[0]) // size, np.int64(split[-1]) // size + 2 * BORDER + 1
+    low, high = int(split[0]) // size, int(split[-1]) // size + 2 * BORDER + 1
     canvas = np.empty((size + 2 * BORDER, size + 2 * BORDER), np.float32)
     canvas[low:high] = 0
     for ray_x, ray_y, side in _gauss_rays(x[split], y[split], spacing, depth, limits[1], arrays):
