@@ -166,5 +166,7 @@ def _interpolate(
             store(lanes, column * WIDTH, sums)
         if taps >= WIDTH:
             for column in range(size):
+                total = stamp[row, column]
                 for i in range(WIDTH):
-                    stamp[row, column] += lanes[column, i]
+                    total += lanes[column, i]
+                stamp[row, column] = total

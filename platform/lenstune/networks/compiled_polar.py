@@ -36,13 +36,13 @@ class CompiledPolar:
             return state[name].astype(float)
 
         self._channels, layers = channels, list[_Layer]()
-        for number, (multiple, kernel, *stride) in enumerate(_LAYERS, 1):
+        for number, (multiple, kernel, down, across) in enumerate(_LAYERS, 1):
             name, pairs = f"encoder.{number}", multiple * -(-width // 2)
             filters = weights(f"{name}.filters.weight", pairs, channels, kernel, kernel)
             scale, offset, mean, variance = (weights(f"{name}.norm.{n}", pairs) for n in _NORM)
             gain = scale / np.sqrt(variance + _EPSILON)
             filters, bias = filters * gain[:, None, None, None], offset - gain * mean
-            layers.append(_Layer.fold(filters, bias, *stride, paired=number > 1))
+            layers.append(_Layer.fold(filters, bias, down, across, paired=number > 1))
             channels = 2 * pairs
         self._layers, self.feature_count = tuple(layers), pairs
         self._classifier = weights("classifier.weight", classes, pairs)
@@ -115,8 +115,8 @@ def _encode(maps: np.ndarray, layers: tuple[_Layer, ...], features: np.ndarray) 
             angles, radii = angles // layer.down, radii // layer.across
         rows, sums = 2 * angles * radii, np.zeros(len(layers[-1].bias) * STAMPS)
         for row in range(rows):
-            for place in range(np.uint64(len(sums))):
-                sums[place] += source[np.uint64(row * len(sums)) + place]
+            for at in range(len(sums)):
+                sums[at] += source[np.uint64(row * len(sums) + at)]
         for stamp in range(stamps):
             for pair in range(features.shape[1]):
                 features[first + stamp, pair] = sums[pair * STAMPS + stamp] / rows

@@ -23,7 +23,7 @@ from lenstune.survey.statuses import OK
 __all__ = ["MapBatches", "fill_scores", "score_batches"]
 
 # Rough times on one core, which only decide whether to start actors.
-SECONDS_PER_POLAR_STAMP = 1.5e-4
+SECONDS_PER_POLAR_STAMP = 1e-4
 SECONDS_PER_PIXEL_AND_ORIENTATION = 2.5e-7
 # A fifth of the work holds the interpreter, so more threads would only wait.
 MAX_THREADS = 4

@@ -34,8 +34,9 @@ if TYPE_CHECKING:
 
 __all__ = ["scoring_run"]
 
-# A batch is what an interruption can lose, so only tiles with fewer objects than this share one.
-LEAST_BATCH = 8
+# A batch is what an interruption can lose, and each has a cost of its own. So tiles share one only
+# until it has this share of the catalogue's rows, within these bounds.
+_BATCH_SHARE, _BATCH_ROWS = 1 / 200, (8, 128)
 
 
 @contextmanager
@@ -59,7 +60,8 @@ def scoring_run(
             "score survey images. Train one on stamps from `platform cutouts`."
         )
     objects = inputs.objects
-    plan = plan_cuts(objects.ra, objects.dec, inputs.index, finder.grid, LEAST_BATCH)
+    least = int(np.clip(_BATCH_SHARE * len(objects.ra), *_BATCH_ROWS))
+    plan = plan_cuts(objects.ra, objects.dec, inputs.index, finder.grid, least)
     refuse_if_none_usable(plan.status, objects.name)
     cutter = Cutter(finder.grid, plan.zero_point, inputs.mask_bits)
     progress = SavedBatches(

@@ -92,13 +92,13 @@ class Cutter:
         centre = centre - corner
         area = abs(a * d - b * c)
         status, filled = OK, 0.0
-        if (gaps := np.isnan(patch)).any():
-            offsets = (np.argwhere(gaps)[:, ::-1] - centre) @ np.linalg.inv(jacobian).T
+        if np.isnan(lowest := patch.min()):
+            offsets = (np.argwhere(np.isnan(patch))[:, ::-1] - centre) @ np.linalg.inv(jacobian).T
             status, filled = judge_gaps(offsets / size, area**-0.5 / size)
             if status != OK:
                 return None, _name_edge(status, centre + corner, image.frame, half), filled
-            patch = fill_gaps(patch, jacobian)
-        if patch.min() == patch.max():
+            lowest = (patch := fill_gaps(patch, jacobian)).min()
+        if lowest == patch.max():
             return None, FLAT, filled
         gain = np.float32(area * self.flux_factor(image.frame))
         return warp(patch, centre, jacobian, size) * gain, status, filled
