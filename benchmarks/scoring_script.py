@@ -27,11 +27,15 @@ BATCH = 256
 
 def cut(path, rows, grid):
     with fits.open(path, memmap=True) as hdus:
-        wcs, image = WCS(hdus[0].header), hdus[0].data
+        wcs, image = WCS(hdus[0].header, naxis=2), hdus[0].data
         side = round(grid.size * grid.pixel_scale / (3600 * proj_plane_pixel_scales(wcs)[0]))
-        positions = zip(*wcs.all_world2pix(rows["RA"], rows["DEC"], 0), strict=True)
-        cutouts = [Cutout2D(image, at, side, mode="partial", fill_value=0).data for at in positions]
-        stamps = torch.from_numpy(np.array(cutouts, np.float32)[:, None])
+        positions = np.transpose(wcs.all_world2pix(rows["RA"], rows["DEC"], 0)).tolist()
+        planes = image.reshape(-1, *image.shape[-2:])
+        cutouts = [
+            [Cutout2D(plane, at, side, mode="partial", fill_value=0).data for plane in planes]
+            for at in positions
+        ]
+        stamps = torch.from_numpy(np.array(cutouts, np.float32))
     return functional.interpolate(stamps, grid.size, mode="bicubic", antialias=True)
 
 

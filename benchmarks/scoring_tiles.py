@@ -1,6 +1,6 @@
 """Write the synthetic surveys that scoring_speed.py reads. What is there already is kept.
 
-They take 13 GB. The galaxies are only roughly like LRGs, as nothing but time is measured on them.
+The galaxies are only roughly like LRGs, as nothing but time is measured on them.
 """
 
 import argparse
@@ -17,6 +17,8 @@ SIDE, REAL_SIDE, PIXEL_SCALE = 1024, 19_000, 0.2
 NOISE = 2.5e-12  # a KiDS r-band pixel's, at zero point 0
 REACH = 40
 CROWD = 10_000
+# With the gigabytes that each takes.
+SURVEYS = {"paper": 1, "colour": 3, "ten-times": 10, "real-sized": 2}
 
 
 def galaxy_shapes(rng, count=100):
@@ -63,7 +65,7 @@ class Painter:
         return image, header, Table({"ID": ids, "RA": ra, "DEC": dec, "TILE": [name] * count})
 
 
-def write_survey(folder, painter, copies):
+def write_survey(folder, painter, copies, colour=False):
     """Each of the `copies` is another sky of the paper's size, in a subfolder with a catalogue."""
     for copy in range(copies):
         part = folder / f"part-{copy}"
@@ -73,10 +75,14 @@ def write_survey(folder, painter, copies):
         tables = []
         for n, rows in enumerate(np.array_split(range(GALAXIES), TILES), copy * TILES):
             image, header, table = painter.tile(n, SIDE, len(rows), f"tile-{n:04d}.fits")
+            if colour:
+                image = np.stack([image * share for share in (0.3, 1, 2)])
+                del header["FILTER"]
+                header["BANDS"] = "grz"
             fits.writeto(part / "images" / table["TILE"][0], image, header, overwrite=True)
             tables.append(table)
         vstack(tables).write(part / "lrgs.fits")
-    parts = [Table.read(folder / f"part-{copy}/lrgs.fits") for copy in range(copies)]
+    parts = [Table.read(path) for path in sorted(folder.glob("part-*/lrgs.fits"))]
     vstack(parts).write(folder / "all.fits", overwrite=True)
 
 
@@ -95,9 +101,13 @@ def write_real_sized(folder, painter):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    folder, painter = parser.parse_args().folder, Painter()
-    write_real_sized(folder / "real-sized", painter)
-    write_survey(folder / "survey", painter, copies=10)
+    parser.add_argument("--surveys", nargs="+", choices=SURVEYS, default=SURVEYS, help=str(SURVEYS))
+    options, painter = parser.parse_args(), Painter()
+    write_survey(options.folder / "survey", painter, 10 if "ten-times" in options.surveys else 1)
+    if "colour" in options.surveys:
+        write_survey(options.folder / "colour", painter, copies=1, colour=True)
+    if "real-sized" in options.surveys:
+        write_real_sized(options.folder / "real-sized", painter)
 
 
 if __name__ == "__main__":
