@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from math import prod
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Self
@@ -13,6 +14,7 @@ from scipy.special import softmax
 
 from lenstune.errors import UserError
 from lenstune.networks.compiled_polar import CompiledPolar
+from lenstune.networks.convolution_block import STAMPS
 from lenstune.networks.model_card import CARD, CONTENTS, WEIGHTS, ModelCard
 from lenstune.networks.polar_maps import UNROLLINGS
 from lenstune.storage.outputs import staged_folder
@@ -22,8 +24,8 @@ if TYPE_CHECKING:
 
 __all__ = ["Predictor", "predict_together"]
 
-# The stamps whose maps stay in the processor's cache.
-_BATCH = 96
+# Larger batches would take their memory from the system afresh each time, which is slow.
+_BATCH_PIXELS = 2**19
 
 
 class Predictor:
@@ -103,8 +105,9 @@ def _features(members: Sequence[Predictor], pixels: np.ndarray) -> list[np.ndarr
     """A stamp is stretched and unrolled once for all of them."""
     card, networks = members[0].card, [member._compiled() for member in members]
     features = [np.empty((len(pixels), network.feature_count), np.float32) for network in networks]
-    for start in range(0, len(pixels), _BATCH):
-        rows = slice(start, start + _BATCH)
+    batch = STAMPS * min(max(_BATCH_PIXELS // (STAMPS * prod(card.grid.shape)), 1), 6)
+    for start in range(0, len(pixels), batch):
+        rows = slice(start, start + batch)
         # As in torch, pixels that overflow give NaN, which the caller reports.
         with np.errstate(all="ignore"):
             images = card.preprocessing(np.asarray(pixels[rows], np.float32))

@@ -1,5 +1,7 @@
 """Missing pixels: finding them, when a stamp can do without them, and what stands in for them."""
 
+from functools import lru_cache
+
 import numpy as np
 from numba import njit
 from scipy import ndimage
@@ -62,10 +64,14 @@ def fill_gaps(image: np.ndarray, jacobian: np.ndarray | None = None) -> np.ndarr
 def _noise(shape: tuple[int, ...], jacobian: np.ndarray | None) -> np.ndarray:
     """Fixed on the sky, so that a tile gives the same stamp when it is mirrored or turned."""
     (a, b), (c, d) = np.eye(2) if jacobian is None else jacobian
-    random = np.random.default_rng(0)
     if abs(a) >= abs(b):
-        return random.standard_normal(shape)[:: 1 if d > 0 else -1, :: 1 if a > 0 else -1]
-    return random.standard_normal(shape[::-1]).T[:: 1 if c > 0 else -1, :: 1 if b > 0 else -1]
+        return _normal(shape)[:: 1 if d > 0 else -1, :: 1 if a > 0 else -1]
+    return _normal(shape[::-1]).T[:: 1 if c > 0 else -1, :: 1 if b > 0 else -1]
+
+
+@lru_cache(maxsize=4)
+def _normal(shape: tuple[int, ...]) -> np.ndarray:
+    return np.random.default_rng(0).standard_normal(shape)
 
 
 def mend_stamp(stamp: np.ndarray) -> tuple[str, float]:
