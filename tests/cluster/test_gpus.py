@@ -99,7 +99,9 @@ def test_work_goes_only_to_the_node_whose_gpu_works(ray, monkeypatch, eventually
             assert eventually(lambda: node.poll() or ray.cluster_resources()["GPU"] == 2, 120)
             assert node.poll() is None
             assert find_trial_capacity().places == 1
-            assert cards_of_trials(2) == cards_of_actors(2, monkeypatch) == [int(WORKING)] * 2
+            assert cards_of_trials(2) == cards_of_actors(1, monkeypatch) * 2 == [int(WORKING)] * 2
+            # The other node's cores work too, and see no GPU.
+            assert set(cards_of_actors(3, monkeypatch)) <= {int(WORKING), -1}
         finally:
             node.terminate()
     assert eventually(lambda: sum(each["Alive"] for each in ray.nodes()) == 1, 120)

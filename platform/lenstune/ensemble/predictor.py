@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from functools import lru_cache
 from math import prod
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -36,13 +35,15 @@ class Predictor:
 
     @classmethod
     def of(cls, model: "Model") -> Self:
-        return cls(ModelCard(**dict(model.card)), model)
+        return cls(model.card, model)
 
     @classmethod
     def load(cls, path: Path) -> Self:
         card = ModelCard.read(path / CARD)
         if card.network not in UNROLLINGS:
-            return cls(card, _torch_model(path))
+            from lenstune.networks.model import Model
+
+            return cls.of(Model.load(path))
         try:
             loaded = cls(card, (path / WEIGHTS).read_bytes())
             loaded._compiled()
@@ -62,9 +63,9 @@ class Predictor:
     @property
     def model(self) -> "Model":
         if isinstance(self._source, bytes):
-            with TemporaryDirectory() as folder:
-                self.save(path := Path(folder, "model"))
-                self._source = _torch_model(path)
+            from lenstune.networks.model import Model
+
+            self._source = Model.of(self.card, self._source)
         return self._source
 
     @property
@@ -121,9 +122,3 @@ def _features(members: Sequence[Predictor], pixels: np.ndarray) -> list[np.ndarr
 def _compile(weights: bytes, channels: int, classes: int, width: int) -> CompiledPolar:
     """It is found by the weights themselves, so it cannot be out of date."""
     return CompiledPolar(load(weights), channels, classes, width)
-
-
-def _torch_model(path: Path) -> "Model":
-    from lenstune.networks.model import Model
-
-    return Model.load(path)

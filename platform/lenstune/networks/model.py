@@ -2,46 +2,22 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
-from pydantic import PositiveInt, model_validator
 from safetensors import SafetensorError
 from safetensors.torch import load, save
 
 from lenstune.errors import UserError
 from lenstune.imaging.augmentation import orient
-from lenstune.imaging.preprocessing import Preprocessing
-from lenstune.networks.architectures import Architecture, Builder, builder
+from lenstune.networks.architectures import Builder, builder
 from lenstune.networks.devices import default_device, exact_float32
+from lenstune.networks.model_card import CARD, CONTENTS, WEIGHTS, ModelCard
 from lenstune.networks.network import Network
-from lenstune.settings import Card
-from lenstune.stamps.grid import Grid
-from lenstune.stamps.manifest import Encoding
 from lenstune.storage.outputs import staged_folder
 
 __all__ = ["CARD", "CONTENTS", "Model", "ModelCard", "Outputs"]
-
-CARD, WEIGHTS = CONTENTS = ("model.json", "weights.safetensors")
-
-
-class ModelCard(Card):
-    KIND: ClassVar[str] = "a model"
-
-    task: str
-    classes: tuple[str, ...]
-    grid: Grid
-    encoding: Encoding = "linear"
-    network: Architecture = "plain"
-    width: PositiveInt = 16
-    preprocessing: Preprocessing = Preprocessing()
-    origin: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies defaults)
-
-    @model_validator(mode="after")
-    def _check_bands(self) -> Self:
-        self.preprocessing.check_bands(self.grid.bands)
-        return self
 
 
 class Outputs(NamedTuple):
@@ -72,11 +48,15 @@ class Model:
     def load(cls, path: Path) -> Self:
         """If the card names a plug-in network, this imports its module."""
         card = ModelCard.read(path / CARD)
-        model = cls._built(card, builder(card.network, for_loading=True), seed=0)
         try:
-            model.network.load_state_dict(load((path / WEIGHTS).read_bytes()))
+            return cls.of(card, (path / WEIGHTS).read_bytes())
         except (OSError, SafetensorError, RuntimeError) as error:
             raise UserError(f"{path / WEIGHTS} is missing, damaged or not this card's.") from error
+
+    @classmethod
+    def of(cls, card: ModelCard, weights: bytes) -> Self:
+        model = cls._built(card, builder(card.network, for_loading=True), seed=0)
+        model.network.load_state_dict(load(weights))
         return model
 
     @property

@@ -5,6 +5,8 @@ the network gets its differences from the opposite side and from the mean at eac
 
 A quarter turn of the stamp shifts the unrolled map by a whole number of strides, and a mirror image
 reverses it, which swaps each filter with its twin. So all eight orientations give one answer.
+
+`polar_maps` and `compiled_polar` run the trained network without torch, and must follow any change.
 """
 
 import torch
@@ -15,11 +17,10 @@ from lenstune.imaging.affine import pixel_centres
 from lenstune.imaging.preprocessing import asinh, smoothed
 from lenstune.networks.field_norm import FieldNorm
 from lenstune.networks.network import Network
+from lenstune.networks.polar_maps import ANGLES, RADII
 from lenstune.networks.unrolling import WrapAngle, circle
 
 __all__ = ["MirroredConvolution", "Polar", "UnrollGalaxy", "galaxy_centre", "polar", "wide_polar"]
-
-RADII, ANGLES = 24, 48
 
 
 def galaxy_centre(images: Tensor, reach: float = 0.12, power: int = 1) -> Tensor:
