@@ -7,21 +7,26 @@ its objective at the end on 4,000 other mocks. Trials that the file has already 
 import argparse
 import csv
 import os
+from base64 import b64decode, b64encode
 from functools import cache, partial
 from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
 import torch
+from scipy.special import expit, logit
 
 from lenstune.cluster.mocks import make_mocks
 from lenstune.metrics.classification import low_false_positive_recall
 from lenstune.mocks.orders import cache_name
+from lenstune.searches.plan import trial_name
 from lenstune.searches.planned import PlannedSearch, open_inputs
 from lenstune.training.loop import new_model, train
 
 CURVES = Path(__file__).with_name("search_curves.csv")
 EVALUATIONS, TEST_STAMPS = 10, 4000
+# Of each of the space's first trials, with different seeds.
+COPIES = 3
 
 
 def finder_search(changes=None):
@@ -57,13 +62,27 @@ def record(steps, number):
     plan, data, test = prepared(steps)
     rng = np.random.default_rng(number)
     values = {key: random_value(span, rng) for key, span in plan.search.items()}
-    settings = plan.trial_settings(f"trial-{number:03d}", values)
+    first = number % len(plan.first) if number < COPIES * len(plan.first) else None
+    values |= {} if first is None else plan.first[first]
+    settings = plan.trial_settings(trial_name(number), values)
     problem = data.for_training(settings).problem()
-    model, row = new_model(problem, settings), {"trial": number, **values}
+    model, row = new_model(problem, settings), {"trial": number, "first": first, **values}
     for checkpoint in train(problem, settings, model):
-        row[f"step {checkpoint.step}"] = round(problem.assess(model).figures["objective"], 4)
+        assessment = problem.assess(model)
+        row[f"step {checkpoint.step}"] = round(assessment.figures["objective"], 4)
     found = low_false_positive_recall(test.labels, model.predict(test.pixels))
-    return row | {"test": round(found, 4)}
+    return row | {"test": round(found, 4), "log odds": packed(assessment.target)}
+
+
+def packed(probabilities):
+    """Each stamp's log odds as a byte, in eighths."""
+    log_odds = logit(probabilities[:, 1]).clip(-15, 15)
+    return b64encode((8 * log_odds).round().astype(np.int8).tobytes()).decode()
+
+
+def unpacked(text):
+    lens = expit(np.frombuffer(b64decode(text), np.int8) / 8)
+    return np.stack([1 - lens, lens], axis=1)
 
 
 def read_curves(path=CURVES):

@@ -12,9 +12,10 @@ presets:
     weight_decay: 0.02
     trials: 5
     steps: 2500
-    evaluations: 2
-    # A model that is weak alone can be the one that an ensemble lacks, so none is pruned.
-    pruning.grace: 1
+    evaluations: 5
+    pruning.grace: 0.2
+    # A model that is weak alone can be the one that an ensemble lacks.
+    pruning.spare: 5
     search:
       network: {choices: [wide-polar, polar, plain]}
       preprocessing.field: {low: 0.5, high: 1.0}

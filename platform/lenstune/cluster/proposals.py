@@ -6,7 +6,7 @@ import optuna
 from optuna import distributions
 from optuna.trial import TrialState, create_trial
 
-from lenstune.searches.plan import SearchPlan
+from lenstune.searches.plan import SearchPlan, trial_name
 from lenstune.searches.records import Trial
 from lenstune.searches.space import Range
 
@@ -23,7 +23,7 @@ def propose(
     """
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     number = len(earlier)
-    name = f"trial-{number:03d}"
+    name = trial_name(number)
     sampler = optuna.samplers.TPESampler(
         n_startup_trials=min(10, max(3, plan.trials // 2)), seed=plan.seed_for(f"{name} values")
     )

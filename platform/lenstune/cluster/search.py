@@ -89,18 +89,31 @@ def _trainable(config: dict[str, Any], pickled: bytes) -> None:
 
 
 def report_for_asha(trial: Trial, point: Point) -> dict[str, Any]:
-    return {"progress": point.step / trial.settings.steps, "standing": point.standing}
+    progress = point.step / trial.settings.steps
+    return {"name": trial.name, "progress": progress, "standing": point.standing}
+
+
+class _Asha(ASHAScheduler):
+    """A trial that is spared still sets the bar for the others."""
+
+    def __init__(self, pruning: Pruning) -> None:
+        super().__init__(
+            time_attr="progress",
+            metric="standing",
+            mode="max",
+            max_t=1,
+            grace_period=pruning.grace,  # type: ignore[arg-type]
+            reduction_factor=pruning.reduction,
+        )
+        self._pruning = pruning
+
+    def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
+        decision = super().on_trial_result(tune_controller, trial, result)
+        return self.CONTINUE if self._pruning.spares(result.get("name", "")) else decision
 
 
 def asha(pruning: Pruning, earlier: Sequence[Trial]) -> ASHAScheduler:
-    scheduler = ASHAScheduler(
-        time_attr="progress",
-        metric="standing",
-        mode="max",
-        max_t=1,
-        grace_period=pruning.grace,  # type: ignore[arg-type]
-        reduction_factor=pruning.reduction,
-    )
+    scheduler = _Asha(pruning)
     for trial in earlier:
         stand_in: Any = SimpleNamespace(trial_id=trial.name)
         scheduler.on_trial_add(stand_in, stand_in)

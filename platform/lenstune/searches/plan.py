@@ -15,16 +15,27 @@ from lenstune.tasks.registry import task_class
 from lenstune.tasks.task import DataSizes
 from lenstune.training.settings import TrainingSettings
 
-__all__ = ["NO_SOURCE", "Budget", "Pruning", "SearchPlan", "budget_of"]
+__all__ = ["NO_SOURCE", "Budget", "Pruning", "SearchPlan", "budget_of", "trial_name"]
 
 NO_SOURCE = "none"
 
 
+def trial_name(number: int) -> str:
+    return f"trial-{number:03d}"
+
+
 class Pruning(Settings):
-    """ASHA. After the share `grace` of their steps, the best 1 / `reduction` of trials go on."""
+    """ASHA. After the share `grace` of their steps, the best 1 / `reduction` of trials go on.
+
+    The first `spare` trials always run in full.
+    """
 
     grace: float = Field(default=0.5, gt=0, le=1)
     reduction: float = Field(default=2.0, gt=1)
+    spare: NonNegativeInt = 0
+
+    def spares(self, name: str) -> bool:
+        return name in map(trial_name, range(self.spare))
 
 
 class Budget(Settings):

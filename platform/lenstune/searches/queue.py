@@ -54,7 +54,7 @@ def _changes(queue: TrialQueue, trial: Trial, earlier: Sequence[Trial]) -> Itera
 
 def _is_pruned(trial: Trial, pruning: Pruning, earlier: Sequence[Trial]) -> bool:
     """ASHA (Li et al. 2020): at each rung, only the best of the trials that reached it go on."""
-    if trial.curve[-1].step == trial.settings.steps:
+    if trial.curve[-1].step == trial.settings.steps or pruning.spares(trial.name):
         return False
     for rung, point in _rungs(trial, pruning).items():
         others = [at[rung].standing for each in earlier if rung in (at := _rungs(each, pruning))]
