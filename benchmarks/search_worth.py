@@ -115,8 +115,8 @@ def share_of_steps(searched, random):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=20)
-    parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--seeds", type=int, default=40)
+    parser.add_argument("--first-seed", type=int, default=200)
     parser.add_argument("--curves", type=Path, default=CURVES)
     parser.add_argument("--set", action="append", default=[], help="a setting of the search")
     options = parser.parse_args()

@@ -14,6 +14,7 @@ presets:
     steps: 2500
     evaluations: 5
     pruning.grace: 0.2
+    pruning.reduction: 3
     # A model that is weak alone can be the one that an ensemble lacks.
     pruning.spare: 5
     search:
