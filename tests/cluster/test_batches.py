@@ -18,6 +18,7 @@ from lenstune.cluster.capacity import find_capacity, find_trial_capacity
 from lenstune.cluster.feeders import with_feeders
 from lenstune.cluster.runner import prepared
 from lenstune.cluster.search import run_on_ray
+from lenstune.cluster.seats import any_lost
 from lenstune.errors import UserError
 from lenstune.networks.model import Model
 from lenstune.searches.folder import SearchFolder
@@ -232,8 +233,14 @@ def test_a_search_whose_last_node_has_gone_is_an_error(monkeypatch):
 def test_actors_that_wait_for_a_node_that_has_gone_are_an_error(cluster, monkeypatch):
     another_job = cluster.util.placement_group([{"CPU": 2}])
     assert another_job.wait(60)
-    looks = iter([[(2, 1)]])
-    monkeypatch.setattr("lenstune.cluster.capacity._nodes", lambda _: next(looks, []))
+    dead = SimpleNamespace(nodes=lambda: [node | {"Alive": False} for node in cluster.nodes()])
+
+    def lose_the_nodes(seats):
+        for module in ("capacity", "seats"):
+            monkeypatch.setattr(f"lenstune.cluster.{module}.ray", dead)
+        return any_lost(seats)
+
+    monkeypatch.setattr("lenstune.cluster.actor_pool.any_lost", lose_the_nodes)
     monkeypatch.setattr("lenstune.cluster.actor_pool.LOOK_EVERY", 1)
     with pytest.raises(UserError, match="No node of the Ray cluster has a core"):
         list(long_work(lambda: abs, range(4)))
