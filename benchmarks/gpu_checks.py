@@ -111,7 +111,7 @@ def training_difference(problem, settings, start, pixels):
 
 
 def waits_in_a_step(problem, settings, model):
-    """By CUDA's own count. The first step may fill caches."""
+    """By CUDA's own count. The first step may fill caches. A loss that is not finite raises."""
     if model.device.type != "cuda":
         return 0
     method = new_method(problem, settings, model)
@@ -119,8 +119,9 @@ def waits_in_a_step(problem, settings, model):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         torch.cuda.set_sync_debug_mode("warn")
-        loop.take_step(settings, model, method, loop.draw(problem, settings, 1))
+        losses = loop.take_step(settings, model, method, loop.draw(problem, settings, 1))
         torch.cuda.set_sync_debug_mode("default")
+    loop._mean_losses([losses], 1)
     return sum("called a synchronizing" in str(each.message) for each in caught)
 
 

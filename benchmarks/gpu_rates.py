@@ -45,7 +45,8 @@ def training(problem, settings, seconds):
     target = resident(ready[0].target) if method.adapts else None
 
     def bare():
-        with torch.autocast("cuda", torch.bfloat16, labels.is_cuda, cache_enabled=False):
+        mixed = loop._mixed(settings, model.device)
+        with torch.autocast(model.device.type, torch.bfloat16, mixed, cache_enabled=False):
             method.step(source, target, 0.5)
 
     def fed():
@@ -61,7 +62,7 @@ def training(problem, settings, seconds):
 def scoring(problem, settings, seconds):
     """The network alone, and `predict` from pixels in memory, each in one orientation."""
     model = loop.new_model(problem, settings)
-    batch = 512 if model.device.type == "cuda" else 64
+    batch = model.scoring_batch
     some = problem.batch(64, np.random.default_rng(0), 1.0, False).pixels
     pixels = np.resize(some, (4 * batch, *some.shape[1:]))
     images = model.card.preprocessing(torch.from_numpy(pixels[:batch]).to(model.device))

@@ -9,7 +9,7 @@ from lenstune.searches.queue import TrialQueue, run_here
 from lenstune.searches.records import Point, Trial
 from lenstune.training.settings import TrainingSettings
 
-STEPS = 8
+STEPS = 40
 
 
 def trial(number):
@@ -27,7 +27,7 @@ def work(running):
 
 @pytest.mark.parametrize(
     ("grace", "reduction", "spare"),
-    [(0.5, 2, 0), (0.25, 2, 0), (0.125, 3, 0), (1, 2, 0), (0.25, 2, 9)],
+    [(0.5, 2, 0), (0.25, 2, 0), (0.125, 3, 0), (1, 2, 0), (0.2, 3, 0), (0.25, 2, 9)],
 )
 def test_trials_are_pruned_where_ray_tunes_asha_prunes_them(grace, reduction, spare):
     pruning, seen = Pruning(grace=grace, reduction=reduction, spare=spare), {}

@@ -102,7 +102,8 @@ class _Asha(ASHAScheduler):
             metric="standing",
             mode="max",
             max_t=1,
-            grace_period=pruning.grace,  # type: ignore[arg-type]
+            # Or rounding would put a rung, such as 0.2 × 3, just after the evaluation meant for it.
+            grace_period=pruning.grace * (1 - 1e-9),  # type: ignore[arg-type]
             reduction_factor=pruning.reduction,
         )
         self._pruning = pruning

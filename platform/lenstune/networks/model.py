@@ -63,6 +63,12 @@ class Model:
     def device(self) -> torch.device:
         return self.network.classifier.weight.device
 
+    @property
+    def scoring_batch(self) -> int:
+        """On a GPU, 512 stamps of 150 px would take 9 GB for one layer of `enn`."""
+        fitting = min(max(2**20 // self.card.grid.size**2, 16), 512)
+        return fitting if self.device.type == "cuda" else 64
+
     def weights(self) -> bytes:
         state = self.network.state_dict()
         return save({name: tensor.cpu().contiguous() for name, tensor in state.items()})
@@ -94,7 +100,7 @@ class Model:
             raise UserError("The pixels are those of 8-bit pictures, and the model takes flux.")
         network = self.network.eval()
         distinct = network.orientations if orientations == 8 else range(orientations)
-        batch = 512 if self.device.type == "cuda" else 64
+        batch = self.scoring_batch
         probabilities = np.empty((len(pixels), len(self.card.classes)))
         features = np.empty((len(pixels), network.classifier.in_features), np.float32)
         for start in range(0, len(pixels), batch):
