@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -171,6 +172,7 @@ def test_a_lock_keeps_out_a_second_process_until_its_holder_dies(bucket, monkeyp
             assert not held
         # One that only seemed dead must not go on beside its successor.
         holder.send_signal(signal.SIGSTOP)
+        time.sleep(1)  # A rewrite that is on its way would be a sign of life.
         with locked(bucket / ".lock", wait=False) as held:
             holder.send_signal(signal.SIGCONT)
             assert held

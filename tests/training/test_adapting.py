@@ -125,8 +125,11 @@ def test_a_method_that_compares_the_domains_sees_both_in_the_same_view(monkeypat
 
     monkeypatch.setitem(METHODS, "look", Look)
     problem, model, _ = shift((1.8, 2.4))
-    last = adapted(problem, model, {"method": "look", "steps": 3, "augment.noise": 5})
-    assert last.losses["ratio"] == pytest.approx(1, abs=0.25)
+    plain, noisy = (
+        adapted(problem, model, {"method": "look", "steps": 3, "augment.noise": noise}).losses
+        for noise in (0, 5)
+    )
+    assert noisy["ratio"] == plain["ratio"]
 
 
 def test_the_strong_view_is_never_the_milder(monkeypatch):

@@ -140,7 +140,9 @@ def begun_with_a_match(name, unmatched, recipe):
 
 def test_a_false_match_that_the_classifier_sees_through_gives_no_estimate(unmatched, target):
     truth = SubstructureRecipe.parse(target.manifest.recipe["settings"], "target")
-    begun_with_a_match("false", unmatched, truth.changed({"source.snr": 3}))
+    # Noise alone is a difference that 40 steps of training may or may not come to see.
+    false = truth.changed({"source.snr": 3, "source.lens_light.brightness": [2.0, 3.0]})
+    begun_with_a_match("false", unmatched, false)
     search = lt.tune("adapt", preset="smoke", target=target, settings=SETTINGS, experiment="false")
     assert search.twin.matches
     assert search.estimate is None
