@@ -149,6 +149,7 @@ def test_more_like_this_shows_the_other_lenses_and_marks_only_their_grades(page,
 
     # Taking the grades back and giving them anew does not make these objects a fair sample.
     page.reload()
+    expect(page.locator("#desk")).to_be_visible()
     for _ in range(3):
         expect(page.locator("#undo")).to_be_enabled()
         page.keyboard.press("u")
