@@ -7,6 +7,7 @@ from inspect import getmodule
 import numpy as np
 import pytest
 import torch
+from gpu_checks import EVERY_CHANGE
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
@@ -20,17 +21,6 @@ from lenstune.training.problem import Labelled
 from lenstune.training.settings import METHODS, TrainingSettings
 
 META = torch.device("meta")
-EVERY_CHANGE = {
-    "rotation": 30,
-    "zoom": 1.1,
-    "psf": 0.5,
-    "noise": 0.3,
-    "autocontrast": 0.5,
-    "blur": 0.5,
-    "invert": 0.2,
-    "sharpness": 0.5,
-    "solarise": 0.1,
-}
 SETTINGS = TrainingSettings(width=4, batch_size=2, strong=EVERY_CHANGE)
 RARE = Shares((0.5, 0.5), (0.99, 0.01))
 

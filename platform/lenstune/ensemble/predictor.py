@@ -14,9 +14,8 @@ from scipy.special import softmax
 from lenstune.errors import UserError
 from lenstune.networks.compiled_polar import CompiledPolar
 from lenstune.networks.convolution_block import STAMPS
-from lenstune.networks.model_card import CARD, CONTENTS, WEIGHTS, ModelCard
+from lenstune.networks.model_card import CARD, WEIGHTS, ModelCard
 from lenstune.networks.polar_maps import UNROLLINGS
-from lenstune.storage.outputs import staged_folder
 
 if TYPE_CHECKING:
     from lenstune.networks.model import Model
@@ -52,9 +51,7 @@ class Predictor:
         return loaded
 
     def save(self, path: Path) -> None:
-        with staged_folder(path, CONTENTS) as folder:
-            (folder / WEIGHTS).write_bytes(self.weights())
-            (folder / CARD).write_text(self.card.as_json(), encoding="utf-8")
+        self.card.save_with(self.weights(), path)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A model may be on a GPU here, and have none where it arrives.

@@ -15,7 +15,6 @@ from lenstune.networks.architectures import Builder, builder
 from lenstune.networks.devices import default_device, exact_float32
 from lenstune.networks.model_card import CARD, CONTENTS, WEIGHTS, ModelCard
 from lenstune.networks.network import Network
-from lenstune.storage.outputs import staged_folder
 
 __all__ = ["CARD", "CONTENTS", "Model", "ModelCard", "Outputs"]
 
@@ -74,9 +73,7 @@ class Model:
         return save({name: tensor.cpu().contiguous() for name, tensor in state.items()})
 
     def save(self, path: Path) -> None:
-        with staged_folder(path, CONTENTS) as folder:
-            (folder / WEIGHTS).write_bytes(self.weights())
-            (folder / CARD).write_text(self.card.as_json(), encoding="utf-8")
+        self.card.save_with(self.weights(), path)
 
     def predict(self, pixels: np.ndarray, orientations: int = 1) -> np.ndarray:
         """Probabilities as (stamps, classes), for pixels on the card's grid in any flux unit.

@@ -1,5 +1,6 @@
 """What a stored model says of itself. Reading that of a polar network does not import torch."""
 
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import AfterValidator, PositiveInt, model_validator
@@ -10,6 +11,7 @@ from lenstune.plugins import check_name
 from lenstune.settings import Card
 from lenstune.stamps.grid import Grid
 from lenstune.stamps.manifest import Encoding
+from lenstune.storage.outputs import staged_folder
 
 __all__ = ["CARD", "CONTENTS", "WEIGHTS", "ModelCard"]
 
@@ -40,3 +42,8 @@ class ModelCard(Card):
     def _check_bands(self) -> Self:
         self.preprocessing.check_bands(self.grid.bands)
         return self
+
+    def save_with(self, weights: bytes, path: Path) -> None:
+        with staged_folder(path, CONTENTS) as folder:
+            (folder / WEIGHTS).write_bytes(weights)
+            (folder / CARD).write_text(self.as_json(), encoding="utf-8")

@@ -9,6 +9,8 @@ reverses it, which swaps each filter with its twin. So all eight orientations gi
 `polar_maps` and `compiled_polar` run the trained network without torch, and must follow any change.
 """
 
+from dataclasses import astuple
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -17,7 +19,7 @@ from lenstune.imaging.affine import pixel_centres
 from lenstune.imaging.preprocessing import asinh, smoothed
 from lenstune.networks.field_norm import FieldNorm
 from lenstune.networks.network import Network
-from lenstune.networks.polar_maps import ANGLES, RADII
+from lenstune.networks.polar_maps import ANGLES, RADII, UNROLLINGS, Unrolling
 from lenstune.networks.unrolling import WrapAngle, circle
 
 __all__ = ["MirroredConvolution", "Polar", "UnrollGalaxy", "galaxy_centre", "polar", "wide_polar"]
@@ -49,30 +51,19 @@ def off_colour(light: Tensor) -> Tensor:
 
 
 class UnrollGalaxy(nn.Module):
-    """Resample to (angle, radius), more finely towards the centre.
+    """Resample to (angle, radius), more finely towards the centre."""
 
-    Lengths are shares of the stamp's half-width. Each cell is the mean of `fineness`² points.
-    """
-
-    def __init__(
-        self,
-        innermost: float = 0.05,
-        outermost: float = 0.85,
-        centring: tuple[float, int] = (0.12, 1),
-        fineness: int = 1,
-        colours: bool = False,
-    ) -> None:
+    def __init__(self, unrolling: Unrolling) -> None:
         super().__init__()
-        self.colours = colours
-        self.ends, self.centring, self.fineness = (innermost, outermost), centring, fineness
+        self.unrolling = unrolling
 
     def forward(self, images: Tensor) -> Tensor:
-        (innermost, outermost), fineness = self.ends, self.fineness
+        innermost, outermost, centring, fineness, colours = astuple(self.unrolling)
         steps = torch.linspace(0, 1, RADII * fineness, device=images.device)
         radii = innermost + (outermost - innermost) * (steps + steps**2) / 2
         # A mirror image must take cells to cells, so their points lie evenly about their middles.
         points = circle(ANGLES * fineness, radii, first=(1 - fineness) / 2)
-        grid = galaxy_centre(images, *self.centring)[:, None, None] + points
+        grid = galaxy_centre(images, *centring)[:, None, None] + points
         light = functional.grid_sample(images, grid, padding_mode="border", align_corners=False)
         if fineness > 1:
             light = functional.avg_pool2d(light, fineness)
@@ -83,7 +74,7 @@ class UnrollGalaxy(nn.Module):
             2 * (light - light.mean(dim=2, keepdim=True)),
             (2 * steps - 1).expand(len(images), 1, ANGLES, RADII),
         ]
-        if self.colours:
+        if colours and images.shape[1] > 1:
             channels.append(1.5 * off_colour(light))
         return torch.cat(channels, dim=1).contiguous(memory_format=torch.channels_last)
 
@@ -132,20 +123,19 @@ class Polar(Network):
 
 
 def polar(bands: int, classes: int, width: int) -> Network:
-    return _on(UnrollGalaxy(), bands, classes, width)
+    return _on(UNROLLINGS["polar"], bands, classes, width)
 
 
 def wide_polar(bands: int, classes: int, width: int) -> Network:
     """From a 1″ ring to the edge of a 26″ stamp. Far out, `polar` would skip most of the pixels."""
-    unrolling = UnrollGalaxy(0.03, 0.98, centring=(0.05, 3), fineness=2, colours=bands > 1)
-    return _on(unrolling, bands, classes, width)
+    return _on(UNROLLINGS["wide-polar"], bands, classes, width)
 
 
-def _on(unrolling: UnrollGalaxy, bands: int, classes: int, width: int) -> Network:
-    pairs, maps = -(-width // 2), (3 + unrolling.colours) * bands + 1
+def _on(unrolling: Unrolling, bands: int, classes: int, width: int) -> Network:
+    pairs, maps = -(-width // 2), unrolling.channels(bands)
     # The strides in angle multiply to 12, a quarter of `ANGLES`.
     encoder = nn.Sequential(
-        unrolling,
+        UnrollGalaxy(unrolling),
         MirroredConvolution(maps, pairs, kernel=5, stride=(2, 1), paired=False),
         MirroredConvolution(2 * pairs, 2 * pairs, stride=(1, 2)),
         MirroredConvolution(4 * pairs, 2 * pairs, stride=(2, 2)),
