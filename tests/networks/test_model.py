@@ -182,3 +182,14 @@ def test_the_centre_is_the_galaxys_and_not_a_brighter_neighbours():
     flux += 500 * np.exp(-((x + 12) ** 2 + (y - 14) ** 2) / 3)
     centre = galaxy_centre(torch.tensor(np.arcsinh(flux), dtype=torch.float32)[None, None])
     assert (24 * centre[0]).tolist() == pytest.approx([1.2, -0.6], abs=0.2)
+
+
+def test_a_full_gpu_is_not_reported_as_damaged_weights(tmp_path, monkeypatch):
+    def full():
+        raise torch.OutOfMemoryError("CUDA out of memory")
+
+    grid = Grid(size=32, bands=("r",), pixel_scale=0.2)
+    Model.untrained(ModelCard(task="custom", classes=("a", "b"), grid=grid)).save(tmp_path / "m")
+    monkeypatch.setattr("lenstune.networks.model.default_device", full)
+    with pytest.raises(torch.OutOfMemoryError):
+        Model.load(tmp_path / "m")

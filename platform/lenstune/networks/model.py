@@ -47,10 +47,13 @@ class Model:
     def load(cls, path: Path) -> Self:
         """If the card names a plug-in network, this imports its module."""
         card = ModelCard.read(path / CARD)
+        # A failure to build the network, such as a full GPU, is no fault of the file.
+        model = cls._built(card, builder(card.network, for_loading=True), seed=0)
         try:
-            return cls.of(card, (path / WEIGHTS).read_bytes())
+            model.network.load_state_dict(load((path / WEIGHTS).read_bytes()))
         except (OSError, SafetensorError, RuntimeError) as error:
             raise UserError(f"{path / WEIGHTS} is missing, damaged or not this card's.") from error
+        return model
 
     @classmethod
     def of(cls, card: ModelCard, weights: bytes) -> Self:
