@@ -219,6 +219,35 @@ def test_while_the_server_stalls_no_galaxy_stands_in_for_the_next(page, scores, 
     assert comments(scores) == {}
 
 
+def test_neighbours_that_come_late_do_not_turn_a_comment_into_keys(page, scores, serve):
+    held = []
+    page.route("**/similar/*", lambda route: held.append(route))
+    sign_in(page, serve(scores, top=4, **IN_ORDER), "A")
+    with page.expect_request("**/similar/*"):
+        grade(page, 1, "l")
+    page.keyboard.press("Enter")
+    page.keyboard.type("a ")
+    with page.expect_request_finished(lambda request: "similar" in request.url):
+        held.pop().continue_()
+    page.keyboard.type("clear arc", delay=30)
+    page.keyboard.press("Enter")
+    assert saved(page, scores) == {}
+    assert comments(scores) == {0: "a clear arc"}
+
+
+def test_a_comment_that_is_composed_past_its_limit_holds_up_no_grade(page, scores, serve):
+    """Browsers apply `maxlength` only when an accent or a Chinese word has been completed."""
+    sign_in(page, serve(scores, top=2, **IN_ORDER), "A")
+    look(page, 1)
+    page.locator("#comment").fill("x" * 498)
+    composing = {"text": "yinli", "selectionStart": 5, "selectionEnd": 5}
+    page.context.new_cdp_session(page).send("Input.imeSetComposition", composing)
+    assert saved(page, scores) == {}
+    page.get_by_role("button", name="Yes").click()
+    assert saved(page, scores) == {0: "Yes"}
+    assert comments(scores) == {0: "x" * 498 + "yi"}
+
+
 def test_a_restart_with_a_shorter_list_drops_no_waiting_grade(page, scores, server):
     open_grid(page, server.start(scores, top=24, **IN_ORDER))
     server.close()

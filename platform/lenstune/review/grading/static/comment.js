@@ -20,9 +20,15 @@ export class CommentField {
     input.onblur = finish;
   }
 
+  get focused() {
+    return this.input === document.activeElement;
+  }
+
   save() {
     if (!this.unsaved) return;
-    const [comment, seen] = [this.input.value.toWellFormed().trim().replace(/\s+/g, " "), this.#seen];
+    // A word that is being composed can pass the limit. The server would refuse it, and so all that follows.
+    const typed = this.input.value.slice(0, this.input.maxLength);
+    const [comment, seen] = [typed.toWellFormed().trim().replace(/\s+/g, " "), this.#seen];
     [this.unsaved, this.#seen] = [false, comment];
     if (comment !== seen) this.gradebook.comment(this.#key, comment, seen);
   }
@@ -31,7 +37,7 @@ export class CommentField {
   // It then stays locked to the end of that comment, which is not about a picture that comes midway.
   show(key, pictured) {
     const { input } = this;
-    input.readOnly = !pictured || (input.readOnly && input === document.activeElement);
+    input.readOnly = !pictured || (input.readOnly && this.focused);
     input.placeholder = !input.readOnly ? "Comment (press Enter)" : pictured ? "Press Enter twice to comment" : "No picture yet";
     if (key === this.#key && (this.unsaved || this.gradebook.of(key).comment === this.#seen)) return;
     this.#key = key;

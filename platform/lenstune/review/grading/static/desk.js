@@ -136,7 +136,8 @@ export class Desk {
     if (this.sheet || !this.ready || $("like").hidden) return;
     const [{ item }, turn] = [this, this.#turn];
     const keys = await request(`similar/${item.key}`).catch((error) => error);
-    if (turn !== this.#turn) return;
+    // The grid would hide a comment that has been started since, whose next letters would act as keys.
+    if (turn !== this.#turn || this.comment.focused) return;
     if (keys instanceof Error) return (this.trouble = `No neighbours. ${keys.message}`), this.changed();
     this.sheet = keys.map((key) => this.items[this.gradebook.places.get(key)]);
     [this.original, this.cursor] = [item, -1];
