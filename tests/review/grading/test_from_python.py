@@ -81,3 +81,14 @@ def test_merged_grades_are_replaced_only_while_nobody_has_edited_them(scores, tm
     with pytest.raises(UserError, match=f"{edited} is not the file that .* edited"):
         grades(scores, output, gallery=False)
     assert (tmp_path / edited).read_text() == text
+
+
+def test_edited_candidates_outlast_a_merge_into_another_format(scores, tmp_path):
+    give(scores, "A", {0: "Yes"})
+    grades(scores, tmp_path / "grades.ecsv", gallery=False)
+    (tmp_path / "grades.ecsv").write_text("edited, and not in the way")
+    grades(scores, tmp_path / "grades.csv", gallery=False)
+    (edited := tmp_path / "grades-summary/candidates.csv").write_text("my own")
+    with pytest.raises(UserError, match=r"candidates\.csv .* edited"):
+        grades(scores, tmp_path / "grades.fits", gallery=False)
+    assert edited.read_text() == "my own"

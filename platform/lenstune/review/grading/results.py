@@ -32,9 +32,10 @@ from lenstune.storage.outputs import check_replaceable, staged_files, staged_fol
 __all__ = ["Grades", "check_outputs", "gather_grades", "staged_results"]
 
 CARD = "summary.json"
+_CANDIDATES = tuple(f"candidates.{suffix}" for suffix in ("fits", "ecsv", "csv", "parquet"))
 CONTENTS = (
     *(CARD, "thresholds.csv", "purity.pdf", "purity.png", "qt/*.csv"),
-    *(f"candidates.{suffix}" for suffix in ("fits", "ecsv", "csv", "parquet", "pdf", "png")),
+    *(*_CANDIDATES, "candidates.pdf", "candidates.png"),
 )
 MAX_PICTURED = 10 * SHEET_SIZE
 
@@ -80,6 +81,18 @@ class _GradesCard(TableCard):
         if set(values) != {"checksums"}:
             raise UserError(f"{origin} is another kind of table's card. Choose another --output.")
         return super().parse(values, origin)
+
+    @classmethod
+    def check_other_formats(cls, output: Path) -> None:
+        """Tables that differ only in their suffix share a summary, which each replaces whole."""
+        for file in (_summary_folder(output) / name for name in _CANDIDATES):
+            if file != _candidates_path(output) and file.is_file():
+                card = card_path(table := output.with_suffix(file.suffix))
+                if not (card.is_file() and cls.read(card)._wrote(file, table)):
+                    raise UserError(
+                        f"{file} would be replaced, and has been edited or has lost its card "
+                        f"{card.name}. Move it, or choose another --output."
+                    )
 
 
 def gather_grades(
@@ -131,6 +144,7 @@ def check_outputs(
     if output:
         refuse_overwriting(output, files)
         _GradesCard.check_replaceable(output, _candidates_path(output))
+        _GradesCard.check_other_formats(output)
         check_replaceable(_summary_folder(output), CONTENTS)
         folders, files = [_summary_folder(output), *folders], [output, *files]
     for folder, other in (*permutations(folders, 2), *product(folders, files)):
