@@ -64,6 +64,7 @@ class ScoredObjects:
         self._tree = KDTree(unit_vectors(rows.ra[known[placed]], rows.dec[known[placed]]))
         self._object_of = np.append(object_of[placed], NO_OBJECT)
         self._by_checksum = _owners(checksums[known], object_of) if card.stamps else {}
+        self._unplaced = _owners(checksums[known[~placed]], object_of[~placed])
 
         self.rows = known[np.sort(best)]
         self.checksums = checksums[self.rows]
@@ -93,8 +94,12 @@ class ScoredObjects:
         found[placed] = self._object_of[nearest]
         if checksums is None:
             return found
-        owners = np.array([self._by_checksum.get(each, NO_OBJECT) for each in checksums], int)
-        return np.where(owners == NO_OBJECT, found, owners)
+        for n, checksum in enumerate(checksums):
+            if (owner := self._by_checksum.get(checksum, NO_OBJECT)) != NO_OBJECT:
+                found[n] = owner
+            elif not placed[n]:
+                found[n] = self._unplaced.get(checksum, NO_OBJECT)
+        return found
 
     def of_rows(self, table: Table) -> np.ndarray:
         """The objects of a table of merged grades, or of some of its columns."""

@@ -78,9 +78,8 @@ class StampPixels(ScoredPixels):
         map_batches: MapBatches,
         classes: tuple[str, ...] = (),
     ) -> StampSet:
-        """They are whole by default, and are never resampled: a `size` may gain a pixel."""
-        own = self.grid.size
-        size = own if size is None else size + (size < own) * ((own - size) % 2)
+        """They are whole by default."""
+        size = size or self.grid.size
         grid = Grid(bands=bands, size=size, pixel_scale=self.pixel_scale)
         nowhere = [] if np.isfinite(row_positions(rows)[0]).any() else ["ra", "dec"]
         listed = read_catalogue(

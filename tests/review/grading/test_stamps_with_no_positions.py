@@ -14,7 +14,7 @@ from lenstune.review.grading.deck import subject_of
 from lenstune.review.grading.store import GradeStore, store_beside
 from lenstune.review.objects import ScoredObjects
 
-from ...scoring.cutouts import SIZE, galaxies, numbers, small_finder, spot, stored
+from ...scoring.cutouts import DESCRIBED, SIZE, galaxies, numbers, small_finder, spot, stored
 from ...survey.scoring_home import one_workspace  # noqa: F401
 from .grader import sign_in
 
@@ -92,6 +92,18 @@ def test_grades_from_the_page_outlast_a_restart_and_the_coming_of_positions(
     expect(page.locator("#place")).to_contain_text("of 6")
 
 
+def test_a_stamp_and_its_copy_with_no_position_each_keep_their_grade(tmp_path):
+    listed = Table({"id": ["placed", "copy", "other"], "ra": [10, np.nan, 20], "dec": [0.0] * 3})
+    options = {"table": listed, "output": tmp_path / "s.fits", **DESCRIBED}
+    objects = ScoredObjects(scores := lt.score(small_finder(), PIXELS[[0, 0, 1]], **options))
+    given = {"placed": "Yes", "copy": "Maybe", "other": "No"}
+    marks = [
+        replace(subject_of(objects, n), grade=given[name]) for n, name in enumerate(objects.ids)
+    ]
+    GradeStore.open(store_beside(scores.path), create=True).record("A", "all", marks)
+    assert dict(lt.grades(scores).table.iterrows("id", "grade_A")) == given
+
+
 def test_graded_sets_and_mock_lenses_are_of_the_right_stamps(scores, tmp_path):
     give(scores)
     made = lt.grades(scores, negatives=tmp_path / "negatives", labelled=tmp_path / "labelled")
@@ -100,8 +112,9 @@ def test_graded_sets_and_mock_lenses_are_of_the_right_stamps(scores, tmp_path):
     assert made.labelled.table["label"].tolist() == [number in LENSES for number in rows]
     np.testing.assert_allclose(made.labelled.pixels[:], PIXELS[rows].clip(0), atol=1)
 
-    with lt.inspect(scores, top=30, mocks=3, seeing=0.9, port=0) as served:
+    with lt.inspect(scores, top=30, mocks=3, seeing=0.9, size=SIZE - 7, port=0) as served:
         hosts = [item.object for item in served.deck.listed if item.mock]
+    assert {item.stamp.shape for item in served.deck.listed} == {served.deck.grid.shape}
     assert len(set(hosts)) == 3
     assert min(hosts) >= 30
 

@@ -70,6 +70,9 @@ class GradedStamps:
         usual = card.stamps.grid.size if card.stamps else round(field / scale) | 1
         if size and card.stamps and size > usual:
             raise UserError(f"--size is {size}, and the stamps of {objects} have {usual} pixels.")
+        if size and card.stamps:
+            # Only with the same margin on each side are they cropped with no resampling.
+            size += (usual - size) % 2
         grid = Grid.parse({"bands": shown, "size": size or usual, "pixel_scale": scale}, "--size")
         return cls(objects, workspace, map_batches, images, grid, size)
 
