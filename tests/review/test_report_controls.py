@@ -93,6 +93,8 @@ def test_the_page_saves_the_candidates_that_are_chosen(page, report):
     name, file = save(page, "a table")
     assert name == "new_candidates_of_best_4.csv"
     assert [row["rank"] for row in rows_of(file)] == ["1", "2", "4"]
+    enter(page, "down to rank", "65")
+    assert save(page, "a table")[0] == "new_candidates_of_best_60.csv"
 
 
 def test_a_typed_threshold_or_rank_is_counted_and_marked(page):

@@ -110,7 +110,7 @@ function drawSaving() {
   const lines = [0, ...chosen.filter(passes).map(placeOf)];
   const quote = (cell) => (/[",\r\n]/.test(cell) ? `"${cell.replaceAll('"', '""')}"` : cell);
   const writers = { csv: (n) => `${files.csv[n].map(quote).join(",")}\n`, reg: (n) => files.reg[n] };
-  const name = [state.show !== "all" && state.show, "candidates", cut && `of_best_${cut.count}`];
+  const name = [state.show !== "all" && state.show, "candidates", cut && `of_best_${Math.min(cut.count, entries.length)}`];
   byId("saved").textContent = `Save ${counted(lines.length - 1)} as`;
   for (const link of document.querySelectorAll("#save a")) {
     URL.revokeObjectURL(link.href);
