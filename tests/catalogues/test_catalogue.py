@@ -92,6 +92,19 @@ def test_a_row_with_no_usable_position_stays(tmp_path, caplog):
     assert "'-99' in row 3" in caplog.text
 
 
+@pytest.mark.parametrize("dashes", ["-", "--", "---"])
+@pytest.mark.parametrize("lacking", ["A", "B", "AB"])
+def test_missing_values_under_the_header_are_no_rule_of_dashes(tmp_path, dashes, lacking):
+    values = {name: [dashes] * 3 if name in lacking else ["10.5", "20.5", "18"] for name in "ABC"}
+    rows = "".join(f"{name},{','.join(cells)}\n" for name, cells in values.items())
+    assert list(read_text(tmp_path, f"ID,RA,DEC,r\n{rows}").ids) == ["A", "B", "C"]
+
+
+def test_the_row_above_one_with_no_values_is_no_row_of_units(tmp_path):
+    catalogue = read_text(tmp_path, "RA,DEC\n10.5,20.5\n--,--\n11.5,21.5\n")
+    np.testing.assert_array_equal(catalogue.ra, [10.5, np.nan, 11.5])
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

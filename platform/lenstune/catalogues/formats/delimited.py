@@ -22,6 +22,8 @@ DELIMITERS = ("\t", ";", "|", ",", " ")
 HEADER_WITHIN = 50
 # CSV has no place for units, so `write_table` gives the unit of NAME in a column NAME.unit.
 UNIT_COLUMN = ".unit"
+# The most dashes that stand for a missing value.
+_LONGEST_BLANK = 3
 
 
 def read_delimited(
@@ -127,10 +129,9 @@ def _find_header(lines: Sequence[str], owner: str, expected: Collection[str]) ->
 def _split_units(rows: Iterator[list[str]]) -> tuple[list[str], Iterator[list[str]]]:
     """VizieR puts a row of units and a row of dashes under the header."""
     first = list(islice(rows, 2))
-    dashes = list(map(_is_rule, first))
-    if dashes[:1] == [True]:
+    if first and _is_rule(first[0], above=None):
         return [], chain(first[1:], rows)
-    if dashes[1:] == [True]:
+    if len(first) == 2 and _is_rule(first[1], above=first[0]):
         return first[0], rows
     words = " ".join(first[0]).lower() if first else ""
     if re.search(r"\bdeg(rees)?\b", words) and not re.search(r"\d", words):
@@ -138,11 +139,19 @@ def _split_units(rows: Iterator[list[str]]) -> tuple[list[str], Iterator[list[st
     return [], chain(first, rows)
 
 
-def _is_rule(row: Sequence[str]) -> bool:
+def _is_rule(row: Sequence[str], above: Sequence[str] | None) -> bool:
     """Mostly dashes. A user may have added a column of their own since the export."""
-    dashes = sum(bool(re.fullmatch(r"[-=]+", cell.strip())) for cell in row)
-    others = sum(bool(cell.strip()) for cell in row) - dashes
-    return dashes > 0 and (others == 0 or (others == 1 and dashes > 2))
+    cells = [cell.strip() for cell in row]
+    dashed = [place for place, cell in enumerate(cells) if re.fullmatch(r"[-=]+", cell)]
+    others = sum(map(bool, cells)) - len(dashed)
+    if not dashed or others > (len(dashed) > 2):
+        return False
+    if any(len(cells[place]) > _LONGEST_BLANK for place in dashed):
+        return True
+    # Short dashes are also an object's missing values. Its row, and the one above, must stay.
+    if above is None:
+        return not others
+    return not any(re.search(r"\d|^\s*-+\s*$", above[place]) for place in dashed)
 
 
 def _distinct(names: Sequence[str]) -> Iterator[str]:
