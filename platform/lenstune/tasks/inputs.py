@@ -11,6 +11,7 @@ import numpy as np
 
 from lenstune.errors import UserError
 from lenstune.imaging.resampling import conform
+from lenstune.mocks.finder.host_pool import own_seeing
 from lenstune.networks.model import Model, ModelCard
 from lenstune.stamps.galaxies import Galaxies
 from lenstune.stamps.grid import Grid
@@ -115,6 +116,9 @@ class Inputs:
         if self.source is not None:
             labels = np.asarray(self.source.table["label"], np.int64).tobytes()
             prints["labels"] = (*self.source.classes, sha256(labels).hexdigest()[:16])
+        elif seeings := tuple(filter(None, map(_seeing_fingerprint, self.all_sets))):
+            # Mock arcs take their galaxies' seeing, which a new import can change by itself.
+            prints["seeing"] = seeings
         if self.start:
             models = self.start.models.values()
             prints["start"] = tuple(sha256(model.weights()).hexdigest()[:16] for model in models)
@@ -212,3 +216,9 @@ class Inputs:
             else:
                 lists.append(Galaxies.of(stamps, rows))
         return Galaxies.joined(lists)
+
+
+def _seeing_fingerprint(stamps: StampSet) -> str | None:
+    """None for a set that states no seeing."""
+    seeing = np.nan_to_num([own_seeing(stamps, band) for band in stamps.grid.bands]).round(3)
+    return sha256(seeing.tobytes()).hexdigest()[:16] if seeing.any() else None
