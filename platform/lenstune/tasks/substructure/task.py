@@ -19,7 +19,6 @@ from lenstune.tasks.inputs import Inputs
 from lenstune.tasks.task import SMOKE, DataPlan, SearchOptions, TaskData
 from lenstune.training.settings import TrainingSettings
 from lenstune.twin.card import CARD, TwinCard
-from lenstune.twin.making import EFFORTS, check_fittable, make_twin, own_grid
 
 __all__ = ["Substructure"]
 
@@ -64,6 +63,9 @@ class Substructure(Classifier):
             raise UserError("--hosts, --negatives, --instrument and --bands need --task=finder.")
         grid: dict[str, Any] = {}
         if options.uses_twin and inputs.target is not None:
+            # The fit is slow to import, and the workers that train have no use for it.
+            from lenstune.twin.making import check_fittable, own_grid
+
             check_fittable(inputs.target)
             grid = own_grid(inputs.target)
         if inputs.start:
@@ -97,6 +99,8 @@ class Substructure(Classifier):
     def with_twin(self, data: TaskData, plan: DataPlan, cache: MockCache, folder: Path) -> TaskData:
         assert isinstance(data, _SubstructureData)
         if not (folder / CARD).is_file():
+            from lenstune.twin.making import EFFORTS, make_twin
+
             assert data.target is not None
             effort, seed = EFFORTS[plan.preset], plan.seed_for("fit")
             make_twin(data.target, self.recipe, effort, seed, cache).save(folder)
