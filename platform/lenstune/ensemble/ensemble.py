@@ -165,6 +165,7 @@ class Ensemble:
 
     @property
     def classes(self) -> tuple[str, ...]:
+        """The names of the columns that `predict` gives. A finder's second is `lens`."""
         return self.card.classes
 
     @property
@@ -173,6 +174,7 @@ class Ensemble:
 
     @property
     def member_names(self) -> tuple[str, ...]:
+        """As its folder `members/` and a score table's columns call them."""
         return self.card.members
 
     @property

@@ -150,10 +150,12 @@ class StampSet:
 
     @property
     def grid(self) -> Grid:
+        """The stamps' `bands`, their `size` in pixels, and their `pixel_scale` in arcsec."""
         return self.manifest.grid
 
     @property
     def classes(self) -> tuple[str, ...]:
+        """The names that the column `label` indexes. A set with no labels has none."""
         return self.manifest.classes
 
     @property
@@ -162,11 +164,13 @@ class StampSet:
 
     @cached_property
     def pixels(self) -> ShardedPixels:
+        """Float32 (stamps, bands, y, x), with row 0 at the bottom. Index it to get an array."""
         source = self.in_memory.pixels if self.in_memory else self._folder
         return ShardedPixels(source, self.manifest.shards, self.grid.shape)
 
     @cached_property
     def table(self) -> Table:
+        """A row for each stamp, in the order of `pixels`. Sort a copy, and never this table."""
         return self.in_memory.table if self.in_memory else self._read_table()
 
     def columns(self, *names: str) -> Table:
