@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import norm
 from sklearn.metrics import roc_curve
 
-from lenstune.metrics.calibration import expected_calibration_error
+from lenstune.metrics import curves
 from lenstune.metrics.classification import recall_at_false_positive_rate, threshold_at
 
 
@@ -31,16 +31,23 @@ def test_the_threshold_lets_through_the_whole_allowance():
     assert threshold_at(np.arange(100.0), 0.29) == 70
 
 
-def test_a_finder_that_overstates_every_score_has_that_calibration_error():
+@pytest.fixture
+def calibration_error(monkeypatch):
+    """Only the value is looked at, so two resamples will do."""
+    monkeypatch.setattr(curves, "DRAWS", 2)
+    return lambda labels, probabilities: curves.reliability(labels, probabilities, None).error[0]
+
+
+def test_a_finder_that_overstates_every_score_has_that_calibration_error(calibration_error):
     rng = np.random.default_rng(0)
     chance = rng.uniform(0, 0.9, 100_000)
     labels = (rng.random(len(chance)) < chance).astype(int)
-    assert expected_calibration_error(labels, two_classes(chance)) < 0.006
-    error = expected_calibration_error(labels, two_classes(chance + 0.1))
+    assert calibration_error(labels, two_classes(chance)) < 0.006
+    error = calibration_error(labels, two_classes(chance + 0.1))
     assert error == pytest.approx(0.1, abs=0.005)
 
 
-def test_of_three_classes_the_likeliest_is_judged():
+def test_of_three_classes_the_likeliest_is_judged(calibration_error):
     probabilities = np.tile([0.0, 0.0, 1.0], (10, 1))
     labels = np.array([2] * 7 + [0, 1, 1])
-    assert expected_calibration_error(labels, probabilities) == pytest.approx(0.3)
+    assert calibration_error(labels, probabilities) == pytest.approx(0.3)

@@ -2,15 +2,9 @@
 
 import numpy as np
 
-__all__ = ["BINS", "expected_calibration_error", "reliability_sums"]
+__all__ = ["BINS", "reliability_sums"]
 
 BINS = 10
-
-
-def expected_calibration_error(labels: np.ndarray, probabilities: np.ndarray) -> float:
-    """The mean distance between a probability and the share of such stamps that bear it out."""
-    counts, stated, true = reliability_sums(labels, probabilities)
-    return float(np.abs(true - stated).sum() / counts.sum())
 
 
 def reliability_sums(labels: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
