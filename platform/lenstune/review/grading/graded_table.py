@@ -8,13 +8,13 @@ from typing import Self
 import numpy as np
 from astropy.table import Table
 
-from lenstune.errors import UserError
-from lenstune.review.grading.ballots import Ballots
-from lenstune.review.grading.marks import StoredMark
+from lenstune.errors import UserError, log, suggestion
+from lenstune.review.grading.ballots import NO, VOTES, Ballots
+from lenstune.review.grading.marks import StoredMark, grader_key
 from lenstune.review.grading.merged import merged_table
-from lenstune.review.grading.results import gather_grades
-from lenstune.review.grading.store import store_path
-from lenstune.review.objects import ScoredObjects
+from lenstune.review.grading.qt_csv import read_qt
+from lenstune.review.grading.store import GradeStore, store_path
+from lenstune.review.objects import NO_OBJECT, ScoredObjects
 from lenstune.storage.workspace import Workspace
 
 __all__ = ["GradedTable", "find_store"]
@@ -46,7 +46,7 @@ class GradedTable:
         prefix: str = "",
     ) -> Self:
         """`qt` has more graders' files, by name, and `without` names graders to leave out."""
-        ballots, mocks, elsewhere = gather_grades(objects, store, qt, without)
+        ballots, mocks, elsewhere = _gather(objects, store, qt, without)
         return cls(merged_table(objects, ballots, prefix), ballots, mocks, elsewhere)
 
 
@@ -64,3 +64,43 @@ def find_store(
             f"table has been moved, point to its grades.sqlite with --store.{unsaved}"
         )
     return store
+
+
+def _gather(
+    objects: ScoredObjects, store: Path, qt: Sequence[tuple[str, Path]], without: Sequence[str]
+) -> tuple[Ballots, list[StoredMark], np.ndarray]:
+    """The grades of the table's objects, those of mocks, and where possible lenses lie off it."""
+    real, mocks = [], []
+    if store.exists():
+        grades = GradeStore.open(store)
+        real, mocks = grades.real_grades(), grades.mock_grades()
+    for grader, file in qt:
+        real += read_qt(file, grader, objects)
+    names = {grader_key(entry.grader): entry.grader for entry in (*real, *mocks)}
+    for name in without:
+        if names.pop(grader_key(name), None) is None:
+            raise UserError(f"--without {name}: no such grader. {suggestion(name, names.values())}")
+
+    def located(entries: list[StoredMark]) -> tuple[list[StoredMark], np.ndarray]:
+        kept = [entry for entry in entries if grader_key(entry.grader) in names]
+        return kept, objects.of_marks([entry.mark for entry in kept])
+
+    (real, subjects), (mocks, hosts) = located(real), located(mocks)
+    graded = np.array([bool(entry.mark.grade) for entry in real], bool)
+    if not graded.any():
+        raise UserError(f"{store} holds no grade of a real candidate. Run `platform inspect`.")
+    if (lost := subjects[graded] == NO_OBJECT).all():
+        near = "of a stamp" if objects.card.stamps else "within 2″ of a row"
+        raise UserError(
+            f"None of the {len(lost):,} grades is {near} of {objects}. "
+            "Check the table, --store and --qt."
+        )
+    if strays := np.count_nonzero(lost):
+        kind = "stamps" if objects.card.stamps else "positions"
+        log.warning(
+            "warning: %d grades are of %s not in %s, and are left out.", strays, kind, objects
+        )
+    here = [entry for entry, host in zip(mocks, hosts, strict=True) if host != NO_OBJECT]
+    others = [entry.mark for entry, n in zip(real, subjects, strict=True) if n == NO_OBJECT]
+    possible = [(m.ra, m.dec) for m in others if m.kept or VOTES.get(m.grade or "", NO) > NO]
+    return Ballots.collect(real, subjects), here, np.array(possible, float).reshape(-1, 2)

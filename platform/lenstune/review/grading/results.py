@@ -1,4 +1,4 @@
-"""Gathering a score table's grades, and the files that they are merged into."""
+"""Merged grades, and the files that they are written to."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -7,29 +7,26 @@ from itertools import batched, permutations, product
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-import numpy as np
 from astropy.table import Table
 from matplotlib.backends.backend_pdf import PdfPages
 
 from lenstune.catalogues.formats.writing import write_table
 from lenstune.catalogues.table_cards import TableCard, card_path
-from lenstune.errors import UserError, log, spelled, suggestion
+from lenstune.errors import UserError, log, spelled
 from lenstune.imaging.paper import paper_style
-from lenstune.review.grading.ballots import NO, VOTES, Ballots
+from lenstune.review.grading.ballots import Ballots
 from lenstune.review.grading.figures import SHEET_SIZE, candidate_sheet, purity_figure
 from lenstune.review.grading.graded_stamps import GradedStamps
-from lenstune.review.grading.marks import StoredMark, grader_key
 from lenstune.review.grading.merged import plain_names
-from lenstune.review.grading.qt_csv import qt_table, read_qt
-from lenstune.review.grading.store import GradeStore
+from lenstune.review.grading.qt_csv import qt_table
 from lenstune.review.grading.summary import GradeSummary
-from lenstune.review.objects import NO_OBJECT, ScoredObjects
+from lenstune.review.objects import ScoredObjects
 from lenstune.stamps import manifest
 from lenstune.stamps.stamp_set import StampSet
 from lenstune.storage.files import refuse_overwriting
 from lenstune.storage.outputs import check_replaceable, staged_files, staged_folder
 
-__all__ = ["Grades", "check_outputs", "gather_grades", "staged_results"]
+__all__ = ["Grades", "check_outputs", "staged_results"]
 
 CARD = "summary.json"
 _CANDIDATES = tuple(f"candidates.{suffix}" for suffix in ("fits", "ecsv", "csv", "parquet"))
@@ -93,46 +90,6 @@ class _GradesCard(TableCard):
                         f"{file} would be replaced, and has been edited or has lost its card "
                         f"{card.name}. Move it, or choose another --output."
                     )
-
-
-def gather_grades(
-    objects: ScoredObjects, store: Path, qt: Sequence[tuple[str, Path]], without: Sequence[str]
-) -> tuple[Ballots, list[StoredMark], np.ndarray]:
-    """The grades of the table's objects, those of mocks, and where possible lenses lie off it."""
-    real, mocks = [], []
-    if store.exists():
-        grades = GradeStore.open(store)
-        real, mocks = grades.real_grades(), grades.mock_grades()
-    for grader, file in qt:
-        real += read_qt(file, grader, objects)
-    names = {grader_key(entry.grader): entry.grader for entry in (*real, *mocks)}
-    for name in without:
-        if names.pop(grader_key(name), None) is None:
-            raise UserError(f"--without {name}: no such grader. {suggestion(name, names.values())}")
-
-    def located(entries: list[StoredMark]) -> tuple[list[StoredMark], np.ndarray]:
-        kept = [entry for entry in entries if grader_key(entry.grader) in names]
-        return kept, objects.of_marks([entry.mark for entry in kept])
-
-    (real, subjects), (mocks, hosts) = located(real), located(mocks)
-    graded = np.array([bool(entry.mark.grade) for entry in real], bool)
-    if not graded.any():
-        raise UserError(f"{store} holds no grade of a real candidate. Run `platform inspect`.")
-    if (lost := subjects[graded] == NO_OBJECT).all():
-        near = "of a stamp" if objects.card.stamps else "within 2″ of a row"
-        raise UserError(
-            f"None of the {len(lost):,} grades is {near} of {objects}. "
-            "Check the table, --store and --qt."
-        )
-    if strays := np.count_nonzero(lost):
-        kind = "stamps" if objects.card.stamps else "positions"
-        log.warning(
-            "warning: %d grades are of %s not in %s, and are left out.", strays, kind, objects
-        )
-    here = [entry for entry, host in zip(mocks, hosts, strict=True) if host != NO_OBJECT]
-    others = [entry.mark for entry, n in zip(real, subjects, strict=True) if n == NO_OBJECT]
-    possible = [(m.ra, m.dec) for m in others if m.kept or VOTES.get(m.grade or "", NO) > NO]
-    return Ballots.collect(real, subjects), here, np.array(possible, float).reshape(-1, 2)
 
 
 def check_outputs(
