@@ -3,10 +3,11 @@ import csv
 import numpy as np
 import pandas as pd
 import pytest
-from astropy.table import Table
+from astropy.table import MaskedColumn, Table
 
 from lenstune.catalogues.catalogue import read_catalogue
 from lenstune.catalogues.columns import as_text
+from lenstune.catalogues.formats import fits_tables
 from lenstune.catalogues.formats.reading import read_table
 from lenstune.catalogues.formats.writing import check_writable, write_table
 from lenstune.errors import UserError
@@ -59,3 +60,22 @@ def test_an_impossible_output_is_refused_beforehand(tmp_path, name, message):
     with pytest.raises(UserError, match=message):
         check_writable(Table({"θ": [1.0]}), tmp_path / name)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_fits_table_that_is_written_in_blocks_is_the_file_that_astropy_writes(
+    tmp_path, monkeypatch
+):
+    last = [False] * 6 + [True]
+    table = Table(
+        {
+            "name": [*"abcdef", "größer"],
+            "count": MaskedColumn(range(7), mask=last, description="Of arcs"),
+            "sure": MaskedColumn([True] * 7, mask=last),
+            "flux": MaskedColumn(np.arange(14.0).reshape(7, 2), unit="Jy"),
+            "id": np.arange(7, dtype=np.uint64) + 2**63,
+        }
+    )
+    write_table(table, whole := tmp_path / "whole.fits", whole)
+    monkeypatch.setattr(fits_tables, "_BLOCK_ROWS", 3)
+    write_table(table, blocks := tmp_path / "blocks.fits", blocks)
+    assert blocks.read_bytes() == whole.read_bytes()

@@ -119,3 +119,14 @@ def test_weights_that_are_not_the_card_s_are_refused_as_they_load(fault, tmp_pat
         file.write_bytes(other[:-9] if fault == "truncated" else other)
     with pytest.raises(UserError, match="is missing, damaged or not this card's"):
         Predictor.load(tmp_path / "model")
+
+
+def test_members_that_share_some_steps_score_as_each_does_alone():
+    ways = [{}, {"field": 0.7}, {"level": True}, {"max_size": 17}, {}]
+    networks = ["polar"] * 4 + ["wide-polar"]
+    models, pixels = zip(
+        *(settled(n, **w) for n, w in zip(networks, ways, strict=True)), strict=True
+    )
+    members = [Predictor.of(model).frozen() for model in models]
+    alone = [predict_together([member], pixels[0])[0] for member in members]
+    np.testing.assert_array_equal(predict_together(members, pixels[0]), alone)

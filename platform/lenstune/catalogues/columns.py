@@ -32,7 +32,7 @@ __all__ = [
 Tiers = Sequence[Sequence[str]]
 
 # As text, a number takes 128 bytes, so a long column is turned into text in blocks.
-_BLOCK_ROWS = 100_000
+_BLOCK_ROWS = 20_000
 _BRACKETED = re.compile(r"[(\[](.*?)[)\]]")
 _ANGLE_UNITS = {
     "deg": r"deg(rees?)?|°|d:m:s|dms",

@@ -362,11 +362,10 @@ class Ensemble:
     def _predict(self, pixels: np.ndarray, grid: Grid, owner: str) -> np.ndarray:
         alike = defaultdict(list)
         for number, member in enumerate(self.predictors):
-            card = member.card
-            alike[card.grid, card.preprocessing, card.network, member.is_compiled].append(number)
+            alike[member.card.grid, member.is_compiled].append(number)
         on_grid = {own: conform(pixels, grid, own, owner) for own in {key[0] for key in alike}}
         probabilities = np.empty((len(self.predictors), len(pixels), len(self.classes)))
-        for (own, *_), numbers in alike.items():
+        for (own, _), numbers in alike.items():
             group = [self.predictors[number] for number in numbers]
             probabilities[numbers] = predict_together(group, on_grid[own])
         calibration = self.card.calibration

@@ -91,7 +91,7 @@ class Predictor:
 def predict_together(members: Sequence[Predictor], pixels: np.ndarray) -> np.ndarray:
     """Probabilities as (members, stamps, classes), each averaged over the eight orientations.
 
-    The members are all compiled or all not, and have one grid, preprocessing and network.
+    The members are all compiled or all not, and have one grid.
     """
     if not members[0].is_compiled:
         return np.stack([member.model.predict(pixels, orientations=8) for member in members])
@@ -100,19 +100,29 @@ def predict_together(members: Sequence[Predictor], pixels: np.ndarray) -> np.nda
 
 
 def _features(members: Sequence[Predictor], pixels: np.ndarray) -> list[np.ndarray]:
-    """A stamp is stretched and unrolled once for all of them."""
-    card, networks = members[0].card, [member._compiled() for member in members]
+    cards, networks = [each.card for each in members], [each._compiled() for each in members]
     features = [np.empty((len(pixels), network.feature_count), np.float32) for network in networks]
-    batch = STAMPS * min(max(_BATCH_PIXELS // (STAMPS * prod(card.grid.shape)), 1), 6)
+    batch = STAMPS * min(max(_BATCH_PIXELS // (STAMPS * prod(cards[0].grid.shape)), 1), 6)
     for start in range(0, len(pixels), batch):
         rows = slice(start, start + batch)
         # As in torch, pixels that overflow give NaN, which the caller reports.
         with np.errstate(all="ignore"):
-            images = card.preprocessing(np.asarray(pixels[rows], np.float32))
-            maps = UNROLLINGS[card.network](images)
-        for own, network in zip(features, networks, strict=True):
-            own[rows] = network.features(maps)
+            maps = _polar_maps(cards, np.asarray(pixels[rows], np.float32))
+        for own, network, own_maps in zip(features, networks, maps, strict=True):
+            own[rows] = network.features(own_maps)
     return features
+
+
+def _polar_maps(cards: Sequence[ModelCard], pixels: np.ndarray) -> list[np.ndarray]:
+    """For each card. A step that several have in common is taken once."""
+    skies, maps = {}, {}
+    for card in cards:
+        way = card.preprocessing
+        if (sky := (way.max_size, way.level)) not in skies:
+            skies[sky] = way.measured(pixels)
+        if (way, card.network) not in maps:
+            maps[way, card.network] = UNROLLINGS[card.network](way.stretched(*skies[sky]))
+    return [maps[card.preprocessing, card.network] for card in cards]
 
 
 @lru_cache(maxsize=64)

@@ -70,10 +70,15 @@ class Preprocessing(Settings):
         return pixels[..., edge : size - edge, edge : size - edge]
 
     def __call__(self, pixels: Array) -> Array:
-        xp, pixels = library(pixels), self.binned(pixels)
-        if self.level:
-            pixels = levelled(pixels)
-        sky, noise = sky_and_noise(pixels)
+        return self.stretched(*self.measured(pixels))
+
+    def measured(self, pixels: Array) -> tuple[Array, Array, Array]:
+        """The pixels with their sky and noise, which depend on `max_size` and `level` alone."""
+        pixels = levelled(self.binned(pixels)) if self.level else self.binned(pixels)
+        return pixels, *sky_and_noise(pixels)
+
+    def stretched(self, pixels: Array, sky: Array, noise: Array) -> Array:
+        xp = library(pixels)
         flux = self.cropped(detached(pixels)) - sky
         if not self.colour:
             flux, noise = _grey(flux, noise)

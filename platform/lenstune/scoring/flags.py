@@ -41,7 +41,7 @@ class Flag(IntFlag):
 
 def flag_words(flags: np.ndarray) -> np.ndarray:
     kinds, places = np.unique(flags, return_inverse=True)
-    return np.array([Flag(kind).words for kind in kinds.tolist()], str)[places]
+    return np.array([Flag(kind).words for kind in kinds.tolist()], object)[places]
 
 
 def count_flags(flags: np.ndarray) -> dict[str, int]:

@@ -225,14 +225,14 @@ def ranked_table(
     best_of_group = rank[np.unique(groups, return_index=True)[1]][groups]
 
     def scored(values: np.ndarray) -> MaskedColumn:
-        return MaskedColumn(values[order], mask=unscored)
+        return MaskedColumn(values[order], mask=unscored.copy(), copy=False)
 
     added = {
         "score": scored(score),
         "score_spread": scored(np.std(list(members.values()), axis=0)),
         "rank": MaskedColumn(rank, mask=unscored),
         "status": status[order].astype(str),
-        **({} if flags is None else {"flags": flags[order]}),
+        **({} if flags is None else {"flags": flags[order].astype(str)}),
         "filled_fraction": scored(filled),
         "image": np.where(unscored, "", images[order]).astype(str),
         **({} if checksums is None else {CHECKSUM: checksums[order]}),
@@ -243,7 +243,7 @@ def ranked_table(
         added[f"score_{member}" + "_member" * (member.lower() == "spread")] = scored(values)
     table = objects.table[order]
     renamed = make_room(table, added)
-    table.add_columns(list(added.values()), names=list(added))
+    table.add_columns(list(added.values()), names=list(added), copy=False)
     found = objects.columns.model_dump(include={"id", "ra", "dec"})
     moved = {key: renamed[name] for key, name in found.items() if name in renamed}
     return table, objects.columns.model_copy(update=moved)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numba
+import numpy as np
 
 from lenstune.ensemble.ensemble import Ensemble
 
@@ -21,6 +22,9 @@ def scoring_threads(finder: Ensemble, most: int) -> Iterator[int]:
     if (asked := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
         cores = int(asked) or cores
     threads = max(1, min(cores, most))
+    # Once it has freed a block this large, glibc keeps a batch's memory for the next. Otherwise a
+    # twentieth of the run goes on taking the same pages from the system again.
+    np.empty(30 * 2**20, np.uint8)
     if finder.is_compiled:
         yield threads
         return

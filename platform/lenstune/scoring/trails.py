@@ -22,6 +22,7 @@ LEVEL_SHARE = 0.65
 CENTRAL, FADING = 2.0, 0.85
 # Over the root of a line's length. It only spares the closer look at most stamps.
 LEAST_VOTES = 1.3
+_PLANES = 16
 
 
 def has_trail(cells: np.ndarray) -> np.ndarray:
@@ -77,26 +78,36 @@ def _likeliest_lines(
     """By a Radon transform: each plane's votes, column in the middle row, and columns a row."""
     count, size, _ = ridges.shape
     lines = np.zeros((count, 3))
-    votes, sums = np.empty((size, size), np.float32), np.empty(2 * size, np.float32)
-    for n in range(count):
-        if not noise[n] > 0:
-            continue
-        for y in range(size):
-            for x in range(size):
-                # No cell has more than one vote, so that a long faint line beats a bright star.
-                votes[y, x] = ridges[n, y, x] / (np.float32(2) * noise[n] + abs(ridges[n, y, x]))
-        most = np.float32(0)
+    # Planes lie side by side, as a row is too short to fill the processor's vectors.
+    votes = np.zeros((size, size * _PLANES), np.float32)
+    sums = np.empty(2 * size * _PLANES, np.float32)
+    for first in range(0, count, _PLANES):
+        planes = min(_PLANES, count - first)
+        for n in range(planes):
+            plane, unit = ridges[first + n], np.float32(2) * noise[first + n]
+            for y in range(size):
+                for x in range(size):
+                    # A cell has at most one vote, so that a long faint line beats a bright star.
+                    vote = plane[y, x] / (unit + abs(plane[y, x]))
+                    votes[y, x * _PLANES + n] = vote if unit > 0 else 0
+        most, best = np.zeros(_PLANES, np.float32), np.zeros(_PLANES, np.int32)
         for slope in range(size):
             sums[:] = 0
             for y in range(size):
-                # Unsigned indices cannot count from the end, which lets this loop be vectorised.
-                start = np.uint64(starts[slope, y])
-                for cell in range(np.uint64(size)):
+                # Unsigned indices cannot count from the end, which lets these loops be vectorised.
+                start = np.uint64(starts[slope, y] * _PLANES)
+                for cell in range(np.uint64(size * _PLANES)):
                     sums[start + cell] += votes[y, cell]
             for place in range(2 * size):
-                if sums[place] * weights[slope, place] > most:
-                    lines[n, 0] = most = sums[place] * weights[slope, place]
-                    lines[n, 1], lines[n, 2] = place - size // 2, 2 * slope / (size - 1) - 1
+                weight, line = weights[slope, place], np.int32(slope * 2 * size + place)
+                for n in range(_PLANES if weight else 0):
+                    total = sums[np.uint64(place * _PLANES + n)] * weight
+                    if total > most[n]:
+                        most[n], best[n] = total, line
+        for n in range(planes):
+            slope, place = divmod(best[n], 2 * size)
+            own = lines[first + n]
+            own[0], own[1], own[2] = most[n], place - size // 2, 2 * slope / (size - 1) - 1
     return lines
 
 

@@ -93,12 +93,13 @@ class Cutter:
         area = abs(a * d - b * c)
         status, filled = OK, 0.0
         if np.isnan(lowest := patch.min()):
-            offsets = (np.argwhere(np.isnan(patch))[:, ::-1] - centre) @ np.linalg.inv(jacobian).T
+            down, across = np.divmod(np.flatnonzero(np.isnan(patch)), len(patch))
+            offsets = np.linalg.inv(jacobian) @ (np.array([across, down]) - centre[:, None])
             status, filled = judge_gaps(offsets / size, area**-0.5 / size)
             if status != OK:
                 return None, _name_edge(status, centre + corner, image.frame, half), filled
             lowest = (patch := fill_gaps(patch, jacobian)).min()
-        if lowest == patch.max():
+        if lowest == patch[0, 0] == patch.max():
             return None, FLAT, filled
         gain = np.float32(area * self.flux_factor(image.frame))
         return warp(patch, centre, jacobian, size) * gain, status, filled

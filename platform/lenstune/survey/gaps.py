@@ -9,7 +9,7 @@ from scipy import ndimage
 from lenstune.survey.background import level_and_scatter
 from lenstune.survey.statuses import OK
 
-__all__ = ["FLAT", "constant_fill", "fill_gaps", "judge_gaps", "mend_stamp"]
+__all__ = ["FLAT", "constant_fill", "fill_gaps", "is_plain_sky", "judge_gaps", "mend_stamp"]
 
 FLAT = "every pixel is the same"
 MAX_FILLED = 0.25
@@ -18,6 +18,8 @@ CORE_RADIUS = 0.03
 ARC_RADIUS = 0.15
 # A pixel with less than this share of good neighbours lies in a wide gap.
 WIDE_GAP_COVER = 0.25
+# In pixels: how far off a neighbour still counts.
+_BLUR = 4
 
 # Noise never gives so many equal pixels together: a square, or a piece of a row or a column.
 _SHAPES = ((3, 3), (1, 9), (9, 1))
@@ -35,12 +37,12 @@ MAX_CORE_STEP = 20
 def judge_gaps(offsets: np.ndarray, pixel_width: float) -> tuple[str, float]:
     """A status, and the share of the stamp that is missing.
 
-    `offsets` holds (x, y) of each missing pixel from the stamp's centre. It and `pixel_width` are
-    in units of the stamp's width.
+    `offsets` is (x or y, missing pixel), from the stamp's centre. It and `pixel_width` are in
+    units of the stamp's width.
     """
-    inside = offsets[np.abs(offsets).max(axis=1) < 0.5 - 1e-6]
-    radii = np.hypot(*inside.T)
-    share = min(1.0, len(inside) * pixel_width**2)
+    x, y = np.abs(offsets)
+    radii = np.sqrt(x**2 + y**2)[np.maximum(x, y) < 0.5 - 1e-6]
+    share = min(1.0, len(radii) * pixel_width**2)
     share_of_arcs = np.count_nonzero(radii < ARC_RADIUS) * pixel_width**2 / (np.pi * ARC_RADIUS**2)
     if (radii < max(CORE_RADIUS, pixel_width)).any() or share_of_arcs > MAX_FILLED:
         return "centre is blank or masked", share
@@ -54,12 +56,18 @@ def fill_gaps(image: np.ndarray, jacobian: np.ndarray | None = None) -> np.ndarr
     `jacobian` holds, as columns, the directions of west and north in the image.
     """
     good = np.isfinite(image)
-    # NumPy sorts and then finds percentiles in half of the time that it takes to find them alone.
-    sky, scatter = level_and_scatter(np.sort(image[good]))
-    light = ndimage.gaussian_filter(np.where(good, image - sky, 0), 1.0, mode="constant")
-    cover = ndimage.gaussian_filter(good.astype(np.float32), 1.0, mode="constant")
-    noise = scatter * _noise(image.shape, jacobian) * (cover < WIDE_GAP_COVER)
-    return np.where(good, image, sky + light / (cover + 0.01) + noise).astype(np.float32)
+    sky, scatter = level_and_scatter(image)
+    filled = np.array(image, np.float32)
+    if good.all():
+        return filled
+    rows, columns = (np.flatnonzero(~good.all(axis=axis)) for axis in (1, 0))
+    box = tuple(slice(max(each[0] - _BLUR, 0), each[-1] + _BLUR + 1) for each in (rows, columns))
+    known = good[box]
+    maps = np.array([np.where(known, filled[box] - sky, 0), known], np.float32)
+    light, cover = ndimage.gaussian_filter(maps, 1.0, mode="constant", radius=_BLUR, axes=(1, 2))
+    noise = scatter * _noise(image.shape, jacobian)[box] * (cover < WIDE_GAP_COVER)
+    np.copyto(filled[box], sky + light / (cover + 0.01) + noise, where=~known)
+    return filled
 
 
 def _noise(shape: tuple[int, ...], jacobian: np.ndarray | None) -> np.ndarray:
@@ -80,7 +88,7 @@ def mend_stamp(stamp: np.ndarray) -> tuple[str, float]:
     size, filled = stamp.shape[-1], 0.0
     for plane in stamp:
         if (gaps := ~np.isfinite(plane)).any():
-            status, share = judge_gaps((np.argwhere(gaps) - (size - 1) / 2) / size, 1 / size)
+            status, share = judge_gaps((np.array(gaps.nonzero()) - (size - 1) / 2) / size, 1 / size)
             filled = max(filled, share)
             if status != OK:
                 return status, filled
@@ -88,9 +96,15 @@ def mend_stamp(stamp: np.ndarray) -> tuple[str, float]:
     return (FLAT if (stamp == stamp[:, :1, :1]).all() else OK), filled
 
 
+def is_plain_sky(pixels: np.ndarray) -> bool:
+    """Whether one look shows that it has no infinity and no `constant_fill`, as most patches do."""
+    equal_pairs, negatives, infinities = _census(pixels)
+    return equal_pairs < _FEWEST_PAIRS and negatives > pixels.size / 4 and not infinities
+
+
 def constant_fill(pixels: np.ndarray) -> np.ndarray:
     """Where a constant stands in for data, as in a chip gap. Models and saturation are data."""
-    equal_pairs, negatives = _census(np.ascontiguousarray(pixels, np.result_type(pixels, "f4")))
+    equal_pairs, negatives, _ = _census(np.ascontiguousarray(pixels, np.result_type(pixels, "f4")))
     if equal_pairs < _FEWEST_PAIRS and negatives > pixels.size / 4:
         return np.zeros(pixels.shape, bool)
     if (zero := pixels == 0).all():
@@ -107,18 +121,22 @@ def constant_fill(pixels: np.ndarray) -> np.ndarray:
 
 
 @njit(cache=True, nogil=True)
-def _census(pixels: np.ndarray) -> tuple[int, int]:
-    """The pairs of equal neighbours, and the negative pixels. These clear most patches at once."""
-    pairs = negatives = 0
+def _census(pixels: np.ndarray) -> tuple[int, int, int]:
+    """The pairs of equal neighbours, the negative pixels and the infinite ones."""
+    pairs = negatives = infinities = np.int32(0)
     height, width = pixels.shape
-    for y in range(height):
-        for x in range(width):
-            negatives += pixels[y, x] < 0
-        for x in range(width - 1):
-            pairs += pixels[y, x] == pixels[y, x + 1]
-        for x in range(width if y + 1 < height else 0):
-            pairs += pixels[y, x] == pixels[y + 1, x]
-    return pairs, negatives
+    flat = pixels.ravel()
+    # Sums of 32 bits fill a vector as the pixels do.
+    for n in range(len(flat)):
+        negatives = np.int32(negatives + (flat[n] < 0))
+        infinities = np.int32(infinities + (abs(flat[n]) == np.inf))
+    for step in (1, width):
+        first, second = flat[:-step], flat[step:]
+        for n in range(len(first)):
+            pairs = np.int32(pairs + (first[n] == second[n]))
+    for y in range(1, height):
+        pairs = np.int32(pairs - (pixels[y - 1, -1] == pixels[y, 0]))
+    return pairs, negatives, infinities
 
 
 def _flat(pixels: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Reading and writing FITS tables, with the values that Astropy alone would change."""
 
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +8,7 @@ from astropy import units
 from astropy.io import fits
 from astropy.table import Column, MaskedColumn, Table, vstack
 
-from lenstune.catalogues.columns import as_text
+from lenstune.catalogues.columns import as_text, text_blocks
 from lenstune.catalogues.formats.column_kinds import is_ragged, object_array
 from lenstune.errors import UserError, log
 
@@ -16,6 +17,8 @@ __all__ = ["NoRowsError", "read_fits_table", "write_fits_table"]
 MAX_COLUMNS = 999
 OBJECT_TABLES = ("OBJECTS", "LDAC_OBJECTS")
 
+_BLOCK_ROWS = 25_000
+_RECORD_BYTES = 2880
 # FITS has no such types. Its unsigned integers are signed ones with an offset, which Astropy does
 # not apply to a list, nor to the stand-in for an empty cell.
 _WIDER = {"i1": "i2", "f2": "f4"}
@@ -74,20 +77,40 @@ def write_fits_table(table: Table, path: Path) -> None:
         raise ValueError(f"FITS allows {MAX_COLUMNS} columns")
     if odd := [name for name in table.colnames if not name.isascii()]:
         raise ValueError(f"FITS allows only ASCII in the column name {odd[0]}")
-    Table(list(map(_stored_column, table.itercols())), copy=False).write(path, format="fits")
+    stored = Table(list(map(_stored_column, table.itercols())), copy=False)
+    # The lists of a ragged column go after the last row.
+    if len(stored) <= _BLOCK_ROWS or any(map(is_ragged, stored.itercols())):
+        stored.write(path, format="fits")
+    else:
+        _write_in_blocks(stored, path)
     if undefined := [c for c in table.itercols() if c.dtype == bool and np.ma.is_masked(c)]:
         with fits.open(path, "update", logical_as_bytes=True) as hdus:
             for column in undefined:
                 hdus[1].data[column.name][column.mask] = b"\0"
 
 
+def _write_in_blocks(table: Table, path: Path) -> None:
+    """Astropy holds three more copies of all that it is given to write."""
+    with path.open("wb") as file:
+        for start in range(0, len(table), _BLOCK_ROWS):
+            table[start : start + _BLOCK_ROWS].write(block := BytesIO(), format="fits")
+            block.seek(0)
+            primary, header = fits.Header.fromfile(block), fits.Header.fromfile(block)
+            rows = block.read(header["NAXIS1"] * header["NAXIS2"])
+            if not start:
+                header["NAXIS2"] = len(table)
+                file.write((primary.tostring() + header.tostring()).encode())
+            file.write(rows)
+        file.write(bytes(-file.tell() % _RECORD_BYTES))
+
+
 def _stored_column(column: Column) -> Column:
     if is_ragged(column) and len(column) and column[0].dtype != np.uint64:
         stored = Column(object_array([_retyped(cell, _SIGNED) for cell in column]))
     elif column.dtype.kind in "OSU":
-        stored = Column(np.strings.encode(as_text(column), "utf-8"))
+        stored = Column(_encoded(column), copy=False)
     elif not np.ma.is_masked(column) or column.dtype == bool:
-        stored = Column(_retyped(np.asarray(column), _WIDER))
+        stored = Column(_retyped(np.asarray(column), _WIDER), copy=False)
     elif column.dtype.kind in "iu":
         stored = _with_null(column)
     else:
@@ -95,6 +118,11 @@ def _stored_column(column: Column) -> Column:
     stored.name, stored.description = column.name, column.description
     stored.unit = _stored_unit(column.unit) if column.unit else None
     return stored
+
+
+def _encoded(column: Column) -> np.ndarray:
+    blocks = [np.strings.encode(block, "utf-8") for block in text_blocks(column)]
+    return np.concatenate(blocks) if blocks else np.empty(column.shape, "S1")
 
 
 def _retyped(values: np.ndarray, types: dict[str, str]) -> np.ndarray:

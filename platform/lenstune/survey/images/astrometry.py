@@ -10,8 +10,8 @@ import numpy as np
 from astropy.coordinates import FK5, ICRS, BaseCoordinateFrame, SkyCoord
 from astropy.io.fits import Header
 from astropy.utils.exceptions import AstropyWarning
-from astropy.wcs import WCS
-from astropy.wcs.utils import proj_plane_pixel_area, wcs_to_celestial_frame
+from astropy.wcs import WCS, Wcsprm
+from astropy.wcs.utils import wcs_to_celestial_frame
 
 from lenstune.stamps.sphere import ARCSEC, sky_angles, unit_vectors
 
@@ -20,6 +20,8 @@ __all__ = ["Astrometry"]
 _SCALE_KEYS = ("CD1_1", "CD1_2", "CDELT1", "PC1_1", "PC1_2")
 # SIP polynomials, and the lookup tables that HST's exposures add to them.
 _SIP_KEYS = re.compile(r"[AB]P?_(ORDER|\d+_\d+)|(CPDIS|D2IM|DP\d|AXISCORR).*")
+# Those, and the terms that SCAMP and IRAF write.
+_DISTORTION_KEYS = re.compile(rf"{_SIP_KEYS.pattern}|(PV\d|PROJP|CQDIS|DQ\d|WAT\d).*")
 # wcslib rewrites a WCS while it uses it, and two threads may be cutting from one image.
 _WCSLIB = Lock()
 
@@ -39,14 +41,15 @@ class Astrometry:
         if "CTYPE1" not in header or not any(key in header for key in _SCALE_KEYS):
             return None
         with warnings.catch_warnings(action="ignore", category=AstropyWarning):
-            wcs = WCS(_without_stale_terms(header), naxis=2)
+            wcs = _read_wcs(_in_standard_degrees(header))
         if not wcs.has_celestial:
             return None
         system = wcs_to_celestial_frame(wcs)
         # FK5 at J2000 is within 0.03″ of ICRS, and surveys tied to Gaia still write it.
         if isinstance(system, ICRS) or system.is_equivalent_frame(FK5()):
             system = None
-        return cls(wcs, system, float(np.sqrt(proj_plane_pixel_area(wcs)) * 3600), int(wcs.wcs.lng))
+        area = abs(np.linalg.det(wcs.pixel_scale_matrix))
+        return cls(wcs, system, float(np.sqrt(area) * 3600), int(wcs.wcs.lng))
 
     def to_pixels(self, ra: np.ndarray, dec: np.ndarray) -> np.ndarray:
         if self.system is not None:
@@ -80,6 +83,26 @@ class Astrometry:
         pixels = self.to_pixels(*sky_angles(np.concatenate(probes))).reshape(5, -1, 2)
         moves = np.stack([pixels[1] - pixels[2], pixels[3] - pixels[4]], axis=-1)
         return pixels[0], moves * ARCSEC / (2 * step)
+
+
+def _read_wcs(header: Header) -> WCS:
+    """Astropy goes through a header four times to find distortions, which coadded tiles lack."""
+    if any(map(_DISTORTION_KEYS.fullmatch, header)):
+        return WCS(_without_stale_terms(header), naxis=2)
+    wcs = WCS(naxis=2)
+    wcs.wcs = Wcsprm(header.tostring(endcard=False, padding=False).encode(), relax=True).sub(2)
+    wcs.fix()
+    wcs.wcs.set()
+    return wcs
+
+
+def _in_standard_degrees(header: Header) -> Header:
+    """wcslib mends such a unit as `DEGREES` only after it has refused the header for it."""
+    for key in ("CUNIT1", "CUNIT2"):
+        unit = str(header.get(key, "")).strip()
+        if unit != "deg" and unit.lower() in ("deg", "degree", "degrees"):
+            (header := header.copy())[key] = "deg"
+    return header
 
 
 def _without_stale_terms(header: Header) -> Header:

@@ -11,7 +11,7 @@ from astropy.io import fits
 from lenstune.errors import UserError
 from lenstune.storage.files import unpacker
 from lenstune.storage.places import borrowed, require_visible
-from lenstune.survey.gaps import constant_fill
+from lenstune.survey.gaps import constant_fill, is_plain_sky
 from lenstune.survey.images.conventions import softening
 from lenstune.survey.images.extensions import no_room_to_unpack, stop_on_shortage
 from lenstune.survey.images.frames import Frame, Layer
@@ -96,20 +96,16 @@ class FramePixels:
 
     def patch(self, left: int, bottom: int, width: int, height: int) -> np.ndarray:
         """Float32 pixels, NaN where they are off the image, blank, masked or unweighted."""
-        patch = np.full((height, width), np.nan, np.float32)
         rows = slice(max(bottom, 0), min(bottom + height, self.frame.shape[0]))
         columns = slice(max(left, 0), min(left + width, self.frame.shape[1]))
-        if rows.start < rows.stop and columns.start < columns.stop:
-            inside = patch[
-                rows.start - bottom : rows.stop - bottom, columns.start - left : columns.stop - left
-            ]
-            inside[:] = self.read(self.frame.science, (rows, columns))
-            inside[np.isinf(inside)] = np.nan
-            # A picture is flat wherever its stretch clips it.
-            if not self.frame.stretch:
-                inside[constant_fill(inside)] = np.nan
-            for layer in self.frame.quality:
-                inside[self._unusable(layer, self.read(layer, (rows, columns)))] = np.nan
+        if rows.start >= rows.stop or columns.start >= columns.stop:
+            return np.full((height, width), np.nan, np.float32)
+        inside = self._marked((rows, columns))
+        if inside.shape == (height, width):
+            return inside
+        patch = np.full((height, width), np.nan, np.float32)
+        y, x = rows.start - bottom, columns.start - left
+        patch[y : y + inside.shape[0], x : x + inside.shape[1]] = inside
         return patch
 
     def read(self, layer: Layer, box: Box) -> np.ndarray:
@@ -125,6 +121,17 @@ class FramePixels:
             raise
         except Exception as error:  # CFITSIO's decompressors raise a private class of their own
             raise UnreadableImageError(layer.path) from error
+
+    def _marked(self, box: Box) -> np.ndarray:
+        pixels = np.array(self.read(self.frame.science, box), np.float32, order="C")
+        if not is_plain_sky(pixels):
+            pixels[np.isinf(pixels)] = np.nan
+            # A picture is flat wherever its stretch clips it.
+            if not self.frame.stretch:
+                pixels[constant_fill(pixels)] = np.nan
+        for layer in self.frame.quality:
+            pixels[self._unusable(layer, self.read(layer, box))] = np.nan
+        return pixels
 
     def _unusable(self, layer: Layer, values: np.ndarray) -> np.ndarray:
         if layer.role == "mask":

@@ -5,6 +5,7 @@ times from a small one that is compressed in rows.
 """
 
 import os
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +18,8 @@ import numba
 import numpy as np
 from astropy.io import fits
 from astropy.utils.exceptions import AstropyWarning
+
+from lenstune.lensing.kernels.vector_math import primitive
 
 __all__ = ["Box", "astropy_alone", "open_plane"]
 
@@ -53,7 +56,7 @@ class _Plain:
     def __init__(self, hdu: fits.ImageHDU, plane: tuple[int, ...]) -> None:
         place, bits = hdu.fileinfo(), hdu.header["BITPIX"]
         self._file = place["file"]._file.fileno()
-        self._type = np.dtype(f">{'f' if bits < 0 else 'u' if bits == 8 else 'i'}{abs(bits) // 8}")
+        self._type = np.dtype(f"{'f' if bits < 0 else 'u' if bits == 8 else 'i'}{abs(bits) // 8}")
         self._row_bytes = hdu.shape[-1] * self._type.itemsize
         if os.fstat(self._file).st_size < place["datLoc"] + prod(hdu.shape[:-1]) * self._row_bytes:
             raise OSError("the file is truncated")
@@ -63,18 +66,31 @@ class _Plain:
     def __getitem__(self, box: Box) -> np.ndarray:
         stored = np.empty([side.stop - side.start for side in box], self._type)
         start = self._start + box[0].start * self._row_bytes + box[1].start * self._type.itemsize
-        if not _read_rows(self._file, start, self._row_bytes, stored.view(np.uint8)):
+        if not _read_rows(self._file, start, self._row_bytes, stored.view(f"u{stored.itemsize}")):
             raise OSError("the file could not be read")
         return stored
 
 
 @numba.njit(cache=True, nogil=True)
 def _read_rows(file: int, start: int, step: int, rows: np.ndarray) -> bool:
-    length = rows.shape[1]
-    for row in range(len(rows)):
-        if _pread(file, rows[row].ctypes.data, length, start + row * step) != length:
+    """Into the processor's own order of bytes, which NumPy is several times slower to reach."""
+    length = rows.shape[1] * rows.itemsize
+    for number in range(len(rows)):
+        row = rows[number]
+        if _pread(file, row.ctypes.data, length, start + number * step) != length:
             return False
+        for x in range(len(row)):
+            row[x] = _from_big_endian(row[x])
     return True
+
+
+@primitive
+def _from_big_endian(typing_context: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        is_alike = value.bitwidth == 8 or sys.byteorder == "big"
+        return arguments[0] if is_alike else builder.bswap(arguments[0])
+
+    return value(value), emit
 
 
 class _Compressed:
