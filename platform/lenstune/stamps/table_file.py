@@ -3,14 +3,14 @@
 import json
 import pickle
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
-from astropy.table import Table, vstack
+from astropy.table import Column, Table, vstack
 from astropy.table.meta import get_header_from_yaml
 
 from lenstune.storage.outputs import staged_file
@@ -18,6 +18,9 @@ from lenstune.storage.outputs import staged_file
 __all__ = ["read_astropy_parquet", "write_parts"]
 
 _GROUP_ROWS = 4000
+
+# A table without its columns of lists, and those.
+type _Part = tuple[Table, dict[str, pa.Array]]
 
 
 def read_astropy_parquet(path: Path, names: Sequence[str] | None = None) -> Table:
@@ -43,7 +46,7 @@ def write_parts(path: Path, parts: Iterable[Table]) -> tuple[int, ...]:
     lengths, samples = [], {}
     with TemporaryFile(dir=path.parent) as waiting:
         for part in parts:
-            pickle.dump(part, waiting)
+            pickle.dump(_lists_apart(part), waiting)
             lengths.append(len(part))
             if (kind := _kind(part)) not in samples:
                 samples[kind] = _sample(part)
@@ -74,25 +77,38 @@ def _sample(part: Table) -> Table:
     return part[sorted({0, *masked})]
 
 
-def _groups(waiting: IO[bytes], lengths: Sequence[int]) -> Iterator[list[Table]]:
-    group: list[Table] = []
+def _lists_apart(part: Table) -> _Part:
+    """Astropy would handle each list, and each number in it, in Python."""
+    lists = [c for c in part.itercols() if type(c) is Column and c.dtype == object]
+    arrays = {column.name: pa.array(column.tolist()) for column in lists}
+    return Table([c for name, c in part.columns.items() if name not in arrays], copy=False), arrays
+
+
+def _groups(waiting: IO[bytes], lengths: Sequence[int]) -> Iterator[list[_Part]]:
+    group: list[_Part] = []
     for left in reversed(range(len(lengths))):
         group.append(pickle.load(waiting))
-        if not left or sum(map(len, group)) >= _GROUP_ROWS:
+        if not left or sum(len(table) for table, _ in group) >= _GROUP_ROWS:
             yield group
             group = []
 
 
-def _write(path: Path, sample: Table, groups: Iterable[list[Table]]) -> None:
+def _write(path: Path, sample: Table, groups: Iterable[list[_Part]]) -> None:
     """Astropy encodes each group beneath the sample, which gives them all one header."""
-    with staged_file(path) as staging, ExitStack() as stack:
-        writer = None
+
+    def encoded(table: Table) -> pa.Table:
+        table.write(path, format="parquet", overwrite=True)
+        with pq.ParquetFile(path) as file:
+            return file.read(use_threads=False)
+
+    schema, top = encoded(sample).schema, _lists_apart(sample)[0]
+    with staged_file(path) as staging, pq.ParquetWriter(staging, schema) as writer:
         for group in groups:
-            _stacked([sample, *group]).write(path, format="parquet", overwrite=True)
-            with pq.ParquetFile(path) as encoded:
-                rows = encoded.read(use_threads=False).slice(len(sample))
-            writer = writer or stack.enter_context(pq.ParquetWriter(staging, rows.schema))
-            writer.write_table(rows)
+            tables, lists = zip(*group, strict=True)
+            rows = encoded(_stacked([top, *tables])).slice(len(top))
+            columns = {name: rows[name] for name in rows.column_names}
+            columns |= {name: pa.chunked_array([own[name] for own in lists]) for name in lists[0]}
+            writer.write_table(pa.table(columns, schema))
 
 
 def _stacked(tables: list[Table]) -> Table:
