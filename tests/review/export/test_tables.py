@@ -162,6 +162,9 @@ def test_merged_grades_keep_their_rule_their_prefix_and_their_edits(
     assert ids(merged) == ids(tmp_path / f"grades-summary/candidates{suffix}") == all_three
     assert ids(merged.candidates, scores=scores) == ids(file) == all_three
     assert "KiDS J000059.99-003059.9" in (tmp_path / "paper/candidates.mrt").read_text()
+    # This replaces the summary, which the two tables share.
+    lt.grades(scores, other := tmp_path / "grades.ecsv", gallery=False)
+    assert (ids(other), ids(file)) == (sure, all_three)
     merged.table[1:].write(file, overwrite=True)
     assert ids(file) == sorted([IDS[1], IDS[3]])
 

@@ -13,7 +13,7 @@ from lenstune.errors import UserError
 from lenstune.review.grading.ballots import RULES, Rule
 from lenstune.review.grading.graded_table import GradedTable
 from lenstune.review.grading.merged import iau_name
-from lenstune.review.grading.results import CARD, Grades
+from lenstune.review.grading.results import CARD, Grades, GradesCard
 from lenstune.review.grading.summary import GradeSummary
 from lenstune.review.objects import NO_OBJECT, ScoredObjects
 from lenstune.scoring.score_table import ScoresLike, ScoreTable, card_path
@@ -115,7 +115,11 @@ def _opened(grades: GradesLike) -> tuple[Table, str, GradeSummary | None]:
             f"{source} has no column lens_conservative, and no card of a score table. Give the "
             "table that `platform grades` wrote, or the score table that was graded."
         )
-    return table, source, next((GradeSummary.read(f) for f in cards if f.is_file()), None)
+    summary = next((GradeSummary.read(f) for f in cards if f.is_file()), None)
+    if summary and (own := card_path(path)).is_file():
+        stated = GradesCard.read(own).model_dump(include={"scores", "rule"}, exclude_none=True)
+        summary = summary.model_copy(update=stated)
+    return table, source, summary
 
 
 def _scores_of(grades: GradesLike, summary: GradeSummary | None) -> Path:

@@ -14,7 +14,7 @@ from lenstune.catalogues.formats.writing import write_table
 from lenstune.catalogues.table_cards import TableCard, card_path
 from lenstune.errors import UserError, log, spelled
 from lenstune.imaging.paper import paper_style
-from lenstune.review.grading.ballots import Ballots
+from lenstune.review.grading.ballots import Ballots, Rule
 from lenstune.review.grading.figures import SHEET_SIZE, candidate_sheet, purity_figure
 from lenstune.review.grading.graded_stamps import GradedStamps
 from lenstune.review.grading.merged import plain_names
@@ -26,7 +26,7 @@ from lenstune.stamps.stamp_set import StampSet
 from lenstune.storage.files import refuse_overwriting
 from lenstune.storage.outputs import check_replaceable, staged_files, staged_folder
 
-__all__ = ["Grades", "check_outputs", "staged_results"]
+__all__ = ["Grades", "GradesCard", "check_outputs", "staged_results"]
 
 CARD = "summary.json"
 _CANDIDATES = tuple(f"candidates.{suffix}" for suffix in ("fits", "ecsv", "csv", "parquet"))
@@ -68,14 +68,20 @@ class Grades:
         return "\n".join([*self.summary.lines(), "", *places]).rstrip()
 
 
-class _GradesCard(TableCard):
-    """It vouches for the table, and for that of the candidates."""
+class GradesCard(TableCard):
+    """It vouches for the table, and for that of the candidates.
+
+    `scores` and `rule` are in the summary too, but a table in another format may replace that.
+    """
 
     KIND: ClassVar[str] = "a table of grades with its card"
 
+    scores: str | None = None
+    rule: Rule | None = None
+
     @classmethod
     def parse(cls, values: Any, origin: str) -> Self:
-        if set(values) != {"checksums"}:
+        if set(values) - {"scores", "rule"} != {"checksums"}:
             raise UserError(f"{origin} is another kind of table's card. Choose another --output.")
         return super().parse(values, origin)
 
@@ -100,8 +106,8 @@ def check_outputs(
         check_replaceable(folder, manifest.CONTENTS)
     if output:
         refuse_overwriting(output, files)
-        _GradesCard.check_replaceable(output, _candidates_path(output))
-        _GradesCard.check_other_formats(output)
+        GradesCard.check_replaceable(output, _candidates_path(output))
+        GradesCard.check_other_formats(output)
         check_replaceable(_summary_folder(output), CONTENTS)
         folders, files = [_summary_folder(output), *folders], [output, *files]
     for folder, other in (*permutations(folders, 2), *product(folders, files)):
@@ -133,7 +139,8 @@ def staged_results(
             _write_table(lenses, tables[-1])
             if stamps:
                 _write_gallery(folder, lenses, stamps)
-        card.write_text(_GradesCard().vouching_for(*tables).as_json(), encoding="utf-8")
+        own = GradesCard(scores=grades.summary.scores, rule=grades.summary.rule)
+        card.write_text(own.vouching_for(*tables).as_json(), encoding="utf-8")
         yield
 
 
