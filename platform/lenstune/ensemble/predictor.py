@@ -11,10 +11,9 @@ from safetensors import SafetensorError
 from safetensors.numpy import load
 from scipy.special import softmax
 
-from lenstune.errors import UserError
 from lenstune.networks.compiled_polar import CompiledPolar
 from lenstune.networks.convolution_block import STAMPS
-from lenstune.networks.model_card import CARD, WEIGHTS, ModelCard
+from lenstune.networks.model_card import CARD, WEIGHTS, ModelCard, bad_weights
 from lenstune.networks.polar_maps import UNROLLINGS
 
 if TYPE_CHECKING:
@@ -47,7 +46,7 @@ class Predictor:
             loaded = cls(card, (path / WEIGHTS).read_bytes())
             loaded._compiled()
         except (OSError, SafetensorError, KeyError, ValueError) as error:
-            raise UserError(f"{path / WEIGHTS} is missing, damaged or not this card's.") from error
+            raise bad_weights(path) from error
         return loaded
 
     def save(self, path: Path) -> None:

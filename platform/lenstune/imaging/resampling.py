@@ -45,7 +45,7 @@ def warp(image: np.ndarray, centre: np.ndarray, jacobian: np.ndarray, size: int)
     """
     stamp = np.empty((size, size), np.float32)
     _interpolate(
-        np.require(image, np.float32, "CW"),
+        np.require(image, np.float32, ["C", "W"]),
         np.array(centre, np.float64),
         np.array(jacobian, np.float64, order="C"),
         *_weights(_widening(jacobian)),

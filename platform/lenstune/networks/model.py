@@ -13,7 +13,7 @@ from lenstune.errors import UserError
 from lenstune.imaging.augmentation import orient
 from lenstune.networks.architectures import Builder, builder
 from lenstune.networks.devices import default_device, exact_float32
-from lenstune.networks.model_card import CARD, CONTENTS, WEIGHTS, ModelCard
+from lenstune.networks.model_card import CARD, CONTENTS, WEIGHTS, ModelCard, bad_weights
 from lenstune.networks.network import Network
 
 __all__ = ["CARD", "CONTENTS", "Model", "ModelCard", "Outputs"]
@@ -52,7 +52,7 @@ class Model:
         try:
             model.network.load_state_dict(load((path / WEIGHTS).read_bytes()))
         except (OSError, SafetensorError, RuntimeError) as error:
-            raise UserError(f"{path / WEIGHTS} is missing, damaged or not this card's.") from error
+            raise bad_weights(path) from error
         return model
 
     @classmethod

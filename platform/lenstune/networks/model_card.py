@@ -5,6 +5,7 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import AfterValidator, PositiveInt, model_validator
 
+from lenstune.errors import UserError
 from lenstune.imaging.preprocessing import Preprocessing
 from lenstune.networks.polar_maps import UNROLLINGS
 from lenstune.plugins import check_name
@@ -13,9 +14,13 @@ from lenstune.stamps.grid import Grid
 from lenstune.stamps.manifest import Encoding
 from lenstune.storage.outputs import staged_folder
 
-__all__ = ["CARD", "CONTENTS", "WEIGHTS", "ModelCard"]
+__all__ = ["CARD", "CONTENTS", "WEIGHTS", "ModelCard", "bad_weights"]
 
 CARD, WEIGHTS = CONTENTS = ("model.json", "weights.safetensors")
+
+
+def bad_weights(folder: Path) -> UserError:
+    return UserError(f"{folder / WEIGHTS} is missing, damaged or not this card's.")
 
 
 def _known(network: str) -> str:

@@ -24,6 +24,7 @@ from lenstune.stamps.stamp_set import StampSet
 from lenstune.storage.files import FITS_SUFFIXES, content_suffix, refuse_overwriting
 from lenstune.storage.places import locate
 from lenstune.survey.images.index import ImageIndex
+from lenstune.survey.images.pixels import check_mask_bits
 from lenstune.survey.importing.reading import Reading
 
 __all__ = [
@@ -61,8 +62,7 @@ def open_survey(
     mask_bits: int | None,
     columns: Columns,
 ) -> ObjectsOnImages:
-    if mask_bits is not None and not 0 <= mask_bits < 2**63:
-        raise UserError(f"--mask-bits is a sum of powers of 2 below 2^63, and not {mask_bits}.")
+    check_mask_bits(mask_bits)
     catalogue = catalogue.table if isinstance(catalogue, StampSet) else catalogue
     objects = read_catalogue(catalogue, columns)
     index = ImageIndex.find(str(images), reading.bands, reading.zero_point)

@@ -21,7 +21,7 @@ from lenstune.storage.places import locate
 from lenstune.survey.cutting import Cut, Cutter
 from lenstune.survey.images.frames import Layer
 from lenstune.survey.images.index import ImageIndex
-from lenstune.survey.images.pixels import FramePixels
+from lenstune.survey.images.pixels import FramePixels, check_mask_bits
 from lenstune.survey.planning import Batch, CuttingPlan, plan_cuts
 from lenstune.survey.row_choice import draw_sample
 from lenstune.survey.seeing import SAMPLE_PIXELS, is_measurable, measure_frame, stamps_seeing
@@ -58,8 +58,7 @@ def cut_set(
     """
     if size is not None and size > MAX_STAMP_SIZE:
         raise UserError(f"--size {size} is past the limit of {MAX_STAMP_SIZE} pixels.")
-    if mask_bits is not None and not 0 <= mask_bits < 2**63:
-        raise UserError(f"--mask-bits is a sum of powers of 2 below 2^63, and not {mask_bits}.")
+    check_mask_bits(mask_bits)
     if not isinstance(images, str | Path):
         raise UserError(f"--images is one file, folder or glob, and not {type(images).__name__}.")
     status = np.full(len(objects), OK, object) if status is None else status

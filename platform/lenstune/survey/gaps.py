@@ -136,7 +136,7 @@ def _census(pixels: np.ndarray) -> tuple[int, int, int]:
             pairs = np.int32(pairs + (first[n] == second[n]))
     for y in range(1, height):
         pairs = np.int32(pairs - (pixels[y - 1, -1] == pixels[y, 0]))
-    return pairs, negatives, infinities
+    return int(pairs), int(negatives), int(infinities)
 
 
 def _flat(pixels: np.ndarray) -> np.ndarray:

@@ -19,7 +19,7 @@ from lenstune.survey.images.layouts import EVERY_BIT
 from lenstune.survey.images.planes import Box, astropy_alone, open_plane
 from lenstune.survey.statuses import UNREADABLE
 
-__all__ = ["FramePixels", "OpenFiles", "UnreadableImageError"]
+__all__ = ["FramePixels", "OpenFiles", "UnreadableImageError", "check_mask_bits"]
 
 # A softened value of 20 is 10⁸ times the noise.
 MAX_SOFTENED = 20
@@ -28,6 +28,11 @@ MAX_SOFTENED = 20
 class UnreadableImageError(Exception):
     def __init__(self, path: Path) -> None:
         super().__init__(f"{UNREADABLE}: {path.name}")
+
+
+def check_mask_bits(mask_bits: int | None) -> None:
+    if mask_bits is not None and not 0 <= mask_bits < 2**63:
+        raise UserError(f"--mask-bits is a sum of powers of 2 below 2^63, and not {mask_bits}.")
 
 
 class _Values:
