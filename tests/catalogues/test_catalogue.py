@@ -92,12 +92,27 @@ def test_a_row_with_no_usable_position_stays(tmp_path, caplog):
     assert "'-99' in row 3" in caplog.text
 
 
-@pytest.mark.parametrize("dashes", ["-", "--", "---"])
-@pytest.mark.parametrize("lacking", ["A", "B", "AB"])
-def test_missing_values_under_the_header_are_no_rule_of_dashes(tmp_path, dashes, lacking):
-    values = {name: [dashes] * 3 if name in lacking else ["10.5", "20.5", "18"] for name in "ABC"}
-    rows = "".join(f"{name},{','.join(cells)}\n" for name, cells in values.items())
-    assert list(read_text(tmp_path, f"ID,RA,DEC,r\n{rows}").ids) == ["A", "B", "C"]
+@pytest.mark.parametrize(
+    "first", ["10.5,20.5,18", ",,", "nan,nan,nan", "--,--,--", "----,---,----"]
+)
+@pytest.mark.parametrize("second", ["10.5,20.5,18", "-,-,-", "--,--,--", "----,---,----"])
+@pytest.mark.parametrize("line", ["{name},{values}\n", "{values},{name}\n"])
+def test_missing_values_under_the_header_are_no_rule_of_dashes(tmp_path, first, second, line):
+    rows = {"ID": "RA,DEC,r", "A": first, "B": second, "C": "11.5,21.5,19"}
+    text = "".join(line.format(name=name, values=values) for name, values in rows.items())
+    assert list(read_text(tmp_path, text).ids) == ["A", "B", "C"]
+
+
+@pytest.mark.parametrize("units", ["-,deg,deg,-", ",deg,deg,arcsec-2", ",,,mag", ",,,"])
+@pytest.mark.parametrize("rule", ["--,---,---,-", "------,------,------,------"])
+def test_units_above_a_rule_are_no_object(tmp_path, units, rule):
+    catalogue = read_text(tmp_path, f"ID,RA,DEC,r\n{units}\n{rule}\nA,10.5,20.5,18\n")
+    assert (list(catalogue.ids), list(catalogue.ra)) == (["A"], [10.5])
+
+
+def test_an_object_with_no_values_under_the_units_is_no_rule(tmp_path):
+    catalogue = read_text(tmp_path, "ID,RA,DEC,r\n,deg,deg,mag\nA,--,--,--\nB,10.5,20.5,18\n")
+    assert list(catalogue.ids) == ["A", "B"]
 
 
 def test_the_row_above_one_with_no_values_is_no_row_of_units(tmp_path):

@@ -22,8 +22,7 @@ DELIMITERS = ("\t", ";", "|", ",", " ")
 HEADER_WITHIN = 50
 # CSV has no place for units, so `write_table` gives the unit of NAME in a column NAME.unit.
 UNIT_COLUMN = ".unit"
-# The most dashes that stand for a missing value.
-_LONGEST_BLANK = 3
+_ANGLE = r"(?i)\b(deg(rees?)?|rad(ians?)?|hour(s|angle)?|arc(min|sec)|[hd]:?m:?s)\b|°"
 
 
 def read_delimited(
@@ -34,7 +33,8 @@ def read_delimited(
     try:
         header = _find_header(lines, owner, expected)
         reader = RowReader(file, header, owner)
-        unit_row, rows = _split_units(reader.rows(lines[header.line + 1 :]))
+        ids = {0, *(place for place, name in enumerate(header.cells) if _is_id(name, id_column))}
+        unit_row, rows = _split_units(reader.rows(lines[header.line + 1 :]), ids)
         cells = StoredCells(reader.blocks(rows), owner)
     except csv.Error as error:
         raise UserError(f"{owner} is not a readable table: {error}.") from error
@@ -126,12 +126,17 @@ def _find_header(lines: Sequence[str], owner: str, expected: Collection[str]) ->
     return header
 
 
-def _split_units(rows: Iterator[list[str]]) -> tuple[list[str], Iterator[list[str]]]:
-    """VizieR puts a row of units and a row of dashes under the header."""
+def _split_units(
+    rows: Iterator[list[str]], ids: Collection[int]
+) -> tuple[list[str], Iterator[list[str]]]:
+    """VizieR puts a row of units and a row of dashes under the header.
+
+    Dashes are also an object's missing values, so `ids` are the columns that may name one.
+    """
     first = list(islice(rows, 2))
-    if first and _is_rule(first[0], above=None):
+    if first and _beside_dashes(first[0]) == set():
         return [], chain(first[1:], rows)
-    if len(first) == 2 and _is_rule(first[1], above=first[0]):
+    if len(first) == 2 and _are_ruled_units(first[0], first[1], ids):
         return first[0], rows
     words = " ".join(first[0]).lower() if first else ""
     if re.search(r"\bdeg(rees)?\b", words) and not re.search(r"\d", words):
@@ -139,19 +144,21 @@ def _split_units(rows: Iterator[list[str]]) -> tuple[list[str], Iterator[list[st
     return [], chain(first, rows)
 
 
-def _is_rule(row: Sequence[str], above: Sequence[str] | None) -> bool:
-    """Mostly dashes. A user may have added a column of their own since the export."""
-    cells = [cell.strip() for cell in row]
-    dashed = [place for place, cell in enumerate(cells) if re.fullmatch(r"[-=]+", cell)]
-    others = sum(map(bool, cells)) - len(dashed)
-    if not dashed or others > (len(dashed) > 2):
+def _are_ruled_units(units: Sequence[str], rule: Sequence[str], ids: Collection[int]) -> bool:
+    others = _beside_dashes(rule)
+    if others is None or any(re.fullmatch(r"[\s+−:.,-]*\d[\d\s:.,]*", cell) for cell in units):
         return False
-    if any(len(cells[place]) > _LONGEST_BLANK for place in dashed):
-        return True
-    # Short dashes are also an object's missing values. Its row, and the one above, must stay.
-    if above is None:
-        return not others
-    return not any(re.search(r"\d|^\s*-+\s*$", above[place]) for place in dashed)
+    if any(re.search(_ANGLE, cell) for cell in units):
+        # A user may have added a column of their own since the export.
+        return len(others) <= 1 and others.isdisjoint(ids)
+    return not others and not any(re.search(r"\w", units[place]) for place in ids)
+
+
+def _beside_dashes(row: Sequence[str]) -> set[int] | None:
+    """The cells that hold something else, or None if no cell is of dashes."""
+    filled = {place for place, cell in enumerate(row) if cell.strip()}
+    dashed = {place for place in filled if re.fullmatch(r"[-=]+", row[place].strip())}
+    return filled - dashed if dashed else None
 
 
 def _distinct(names: Sequence[str]) -> Iterator[str]:
