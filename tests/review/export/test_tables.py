@@ -165,6 +165,8 @@ def test_merged_grades_keep_their_rule_their_prefix_and_their_edits(
     # This replaces the summary, which the two tables share.
     lt.grades(scores, other := tmp_path / "grades.ecsv", gallery=False)
     assert (ids(other), ids(file)) == (sure, all_three)
+    shutil.rmtree(tmp_path / "grades-summary")
+    assert (ids(other), ids(file)) == (sure, all_three)
     merged.table[1:].write(file, overwrite=True)
     assert ids(file) == sorted([IDS[1], IDS[3]])
 

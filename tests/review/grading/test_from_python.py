@@ -85,8 +85,8 @@ def test_merged_grades_are_replaced_only_while_nobody_has_edited_them(scores, tm
 
 def test_edited_candidates_outlast_a_merge_into_another_format(scores, tmp_path):
     give(scores, "A", {0: "Yes"})
-    grades(scores, tmp_path / "grades.ecsv", gallery=False)
-    (tmp_path / "grades.ecsv").write_text("edited, and not in the way")
+    grades(scores, tmp_path / "grades.ECSV", gallery=False)
+    (tmp_path / "grades.ECSV").write_text("edited, and not in the way")
     grades(scores, tmp_path / "grades.csv", gallery=False)
     (edited := tmp_path / "grades-summary/candidates.csv").write_text("my own")
     with pytest.raises(UserError, match=r"candidates\.csv .* edited"):

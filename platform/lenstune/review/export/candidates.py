@@ -13,8 +13,7 @@ from lenstune.errors import UserError
 from lenstune.review.grading.ballots import RULES, Rule
 from lenstune.review.grading.graded_table import GradedTable
 from lenstune.review.grading.merged import iau_name
-from lenstune.review.grading.results import CARD, Grades, GradesCard
-from lenstune.review.grading.summary import GradeSummary
+from lenstune.review.grading.results import Grades, GradesCard
 from lenstune.review.objects import NO_OBJECT, ScoredObjects
 from lenstune.scoring.score_table import ScoresLike, ScoreTable, card_path
 from lenstune.storage.places import locate
@@ -54,14 +53,14 @@ class Candidates:
         if _is_score_table(grades):
             if scores is not None:
                 raise UserError("--scores is for merged grades, and these are scores already.")
-            objects, summary = ScoredObjects(grades), None
+            objects, card = ScoredObjects(grades), GradesCard()
             merged, source = GradedTable.open(objects, store, workspace).merged, str(objects)
         else:
-            merged, source, summary = _opened(grades)
+            merged, source, card = _opened(grades)
             if store:
                 raise UserError(f"{source} holds its grades already. Leave out --store.")
-            objects = ScoredObjects(_scores_of(grades, summary) if scores is None else scores)
-        rule = rule or (summary.rule if summary else _implied_rule(merged))
+            objects = ScoredObjects(_scores_of(grades, card.scores) if scores is None else scores)
+        rule = rule or card.rule or _implied_rule(merged)
         rows = _lenses(merged, rule, source)
         axes = [axis for axis in ("ra", "dec") if axis in rows.colnames]
         for axis in axes:
@@ -99,37 +98,31 @@ def _is_score_table(grades: GradesLike) -> TypeGuard[ScoresLike]:
     return card.is_file() and b'"ensemble_fingerprint"' in card.read_bytes()
 
 
-def _opened(grades: GradesLike) -> tuple[Table, str, GradeSummary | None]:
-    """The table, what messages call it, and the summary that `platform grades` wrote with it."""
+def _opened(grades: GradesLike) -> tuple[Table, str, GradesCard]:
+    """The table, what messages call it, and what is known of how it was merged."""
     if isinstance(grades, Grades):
-        return grades.table, "the grades", grades.summary
+        return grades.table, "the grades", GradesCard.of(grades.summary)
     if isinstance(grades, str | Path):
         path = locate(grades)
         table, source = read_table(path, _NEEDED, "name"), str(path)
-        cards = [path.with_name(f"{path.stem}-summary") / CARD]
-        cards += [path.with_name(CARD)] * path.absolute().parent.name.endswith("-summary")
     else:
-        table, source, cards = copy_table(grades, "the table"), "the table", []
+        path, table, source = None, copy_table(grades, "the table"), "the table"
     if _VERDICTS.isdisjoint(table.colnames):
         raise UserError(
             f"{source} has no column lens_conservative, and no card of a score table. Give the "
             "table that `platform grades` wrote, or the score table that was graded."
         )
-    summary = next((GradeSummary.read(f) for f in cards if f.is_file()), None)
-    if summary and (own := card_path(path)).is_file():
-        stated = GradesCard.read(own).model_dump(include={"scores", "rule"}, exclude_none=True)
-        summary = summary.model_copy(update=stated)
-    return table, source, summary
+    return table, source, GradesCard.find(path) if path else GradesCard()
 
 
-def _scores_of(grades: GradesLike, summary: GradeSummary | None) -> Path:
+def _scores_of(grades: GradesLike, stated: str | None) -> Path:
     """Where the score table was, or near the grades if the two have moved together."""
-    places = [locate(summary.scores)] if summary else []
-    if summary and isinstance(grades, str | Path):
+    places = [locate(stated)] if stated else []
+    if stated and isinstance(grades, str | Path):
         places += [folder / places[0].name for folder in locate(grades).absolute().parents[:2]]
     if found := next((file for file in places if file.is_file()), None):
         return found
-    was = f" It was {summary.scores}." if summary else ""
+    was = f" It was {stated}." if stated else ""
     raise UserError(f"The score table that was graded cannot be found.{was} Give it as --scores.")
 
 

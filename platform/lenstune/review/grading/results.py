@@ -80,6 +80,20 @@ class GradesCard(TableCard):
     rule: Rule | None = None
 
     @classmethod
+    def of(cls, summary: GradeSummary) -> Self:
+        return cls(scores=summary.scores, rule=summary.rule)
+
+    @classmethod
+    def find(cls, table: Path) -> Self:
+        """That of merged grades, or of their candidates. It is blank if nothing is left to say."""
+        if (own := card_path(table)).is_file() and b'"rule"' in own.read_bytes():
+            return cls.read(own)
+        folders = [_summary_folder(table)]
+        folders += [table.parent] * table.absolute().parent.name.endswith("-summary")
+        summaries = [folder / CARD for folder in folders if (folder / CARD).is_file()]
+        return cls.of(GradeSummary.read(summaries[0])) if summaries else cls()
+
+    @classmethod
     def parse(cls, values: Any, origin: str) -> Self:
         if set(values) - {"scores", "rule"} != {"checksums"}:
             raise UserError(f"{origin} is another kind of table's card. Choose another --output.")
@@ -90,11 +104,13 @@ class GradesCard(TableCard):
         """Tables that differ only in their suffix share a summary, which each replaces whole."""
         for file in (_summary_folder(output) / name for name in _CANDIDATES):
             if file != _candidates_path(output) and file.is_file():
-                card = card_path(table := output.with_suffix(file.suffix))
-                if not (card.is_file() and cls.read(card)._wrote(file, table)):
+                table = output.with_suffix(file.suffix)
+                name = card_path(table).name
+                cards = [f for f in output.parent.iterdir() if f.name.lower() == name.lower()]
+                if not any(cls.read(card)._wrote(file, table) for card in cards):
                     raise UserError(
                         f"{file} would be replaced, and has been edited or has lost its card "
-                        f"{card.name}. Move it, or choose another --output."
+                        f"{name}. Move it, or choose another --output."
                     )
 
 
@@ -139,8 +155,8 @@ def staged_results(
             _write_table(lenses, tables[-1])
             if stamps:
                 _write_gallery(folder, lenses, stamps)
-        own = GradesCard(scores=grades.summary.scores, rule=grades.summary.rule)
-        card.write_text(own.vouching_for(*tables).as_json(), encoding="utf-8")
+        own = GradesCard.of(grades.summary).vouching_for(*tables)
+        card.write_text(own.as_json(), encoding="utf-8")
         yield
 
 
