@@ -91,7 +91,12 @@ def own_seeing(stamps: StampSet, band: str) -> np.ndarray:
     """In arcsec: each row's, or else the whole set's, or else NaN."""
     seeing = np.full(len(stamps), np.nan)
     if (name := f"seeing_{band}") in stamps.table.colnames:
-        seeing = np.ma.filled(np.ma.asarray(stamps.table[name], float), np.nan)
+        try:
+            seeing = np.ma.asarray(stamps.table[name], object).filled(np.nan).astype(float)
+        except ValueError as error:
+            raise UserError(
+                f"{stamps}: the column {name} must be numbers, in arcsec, or empty: {error}."
+            ) from None
     instrument = stamps.manifest.instrument
     usual = instrument.bands.get(band) if instrument else None
     known = np.isfinite(seeing) & (seeing > 0)
