@@ -12,7 +12,7 @@ import numpy as np
 from search_curves import CURVES, finder_search, read_curves, unpacked
 
 from lenstune.cluster.proposals import propose
-from lenstune.ensemble.selection import worth_in_pairs
+from lenstune.searches.complements import worth_in_pairs
 from lenstune.searches.queue import TrialQueue, run_here
 from lenstune.searches.records import Point
 from lenstune.settings import parse_assignments
@@ -55,6 +55,7 @@ class Replay:
     def __init__(self, plan, rows):
         self.plan, self.unused = plan, [(values_of(row, plan), row) for row in rows]
         self.trials, self.rows, self.ends, self.spent = {}, {}, [], 0.0
+        self.in_pairs = worth_in_pairs(lambda name: unpacked(self.rows[name]["log odds"]))
 
     def run(self):
         while self.spent < RANDOM_TRIALS and any(not row["first"] for _, row in self.unused):
@@ -76,10 +77,7 @@ class Replay:
 
     def worth(self):
         names = [name for name, trial in self.trials.items() if trial.state == "complete"]
-        if len(names) < 2 or len(self.trials) < len(self.plan.first):
-            return {}
-        models = np.stack([unpacked(self.rows[name]["log odds"]) for name in names])
-        return dict(zip(names, worth_in_pairs(np.arange(models.shape[1]) % 2, models), strict=True))
+        return {} if len(self.trials) < len(self.plan.first) else self.in_pairs(names)
 
     def work(self, trial):
         recorded, settings, curve = objectives(self.rows[trial.name]), trial.settings, ()

@@ -3,8 +3,8 @@ import pytest
 from scipy.special import expit
 
 from lenstune.ensemble.calibration import Calibration, log_odds, pooled
-from lenstune.ensemble.selection import worth_in_pairs
 from lenstune.metrics.classification import recall_at_false_positive_rate
+from lenstune.searches.complements import worth_in_pairs
 
 LABELS = np.arange(8000) % 2
 
@@ -43,5 +43,24 @@ def test_three_copies_of_one_member_weigh_as_much_as_one_that_is_independent():
 def test_a_weaker_model_that_errs_elsewhere_is_worth_more_than_a_copy_of_the_best():
     best, weaker = np.array([[2.2], [1.9]]) * LABELS + noise(0, 2)
     copies = best + 0.1 * noise(1, 3)
-    *alike, unlike = worth_in_pairs(LABELS, from_odds(np.array([*copies, weaker])))
+    models = dict(zip("abcd", from_odds(np.array([*copies, weaker])), strict=True))
+    *alike, unlike = worth_in_pairs(models.get)([*models]).values()
     assert unlike > max(alike) + 0.05
+
+
+def test_a_later_and_better_finder_changes_the_others_worth_and_none_is_read_again():
+    odds = np.linspace(1, 3, 6)[:, None] * LABELS + noise(0, 6)
+    models, read = dict(zip("abcdef", from_odds(odds), strict=True)), set()
+
+    def predictions(name):
+        read.add(name)
+        return models[name]
+
+    worth = worth_in_pairs(predictions)
+    assert worth(["a"]) == {}
+    before = worth([*"abcde"])
+    read.clear()
+    after = worth([*models])
+    assert read == {"f"}
+    assert after == worth_in_pairs(models.get)([*models])
+    assert all(after[name] > before[name] for name in before)

@@ -1,14 +1,12 @@
 """Choosing a finder's members on labelled stamps, by probabilities of (models, stamps, 2)."""
 
-from statistics import fmean
-
 import numpy as np
 from scipy.stats import ttest_1samp
 
-from lenstune.ensemble.calibration import Calibration, PlattScale, pooled
+from lenstune.ensemble.calibration import Calibration, PlattScale
 from lenstune.metrics.classification import losses, low_false_positive_recall
 
-__all__ = ["by_recall", "greedy", "unless_beaten", "worth_in_pairs"]
+__all__ = ["by_recall", "greedy", "unless_beaten"]
 
 MAX_MEMBERS = 8
 # The share of the loss that a member must take off to be worth its time in scoring.
@@ -21,21 +19,6 @@ def by_recall(labels: np.ndarray, models: np.ndarray) -> list[int]:
     """All the models, best first."""
     recalls = [low_false_positive_recall(labels, each) for each in models]
     return np.argsort(np.negative(recalls), kind="stable").tolist()
-
-
-def worth_in_pairs(labels: np.ndarray, models: np.ndarray) -> list[float]:
-    """Each model's mean recall in a pair with each of the three best others.
-
-    A copy of the best model adds nothing to it, so one that errs elsewhere can be worth more.
-    """
-    scaled, best = _scaled(labels, models), by_recall(labels, models)
-    return [
-        fmean(
-            low_false_positive_recall(labels, pooled(scaled[[own, other]]))
-            for other in [each for each in best if each != own][:3]
-        )
-        for own in range(len(models))
-    ]
 
 
 def greedy(labels: np.ndarray, models: np.ndarray) -> list[int]:

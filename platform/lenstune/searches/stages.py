@@ -59,9 +59,10 @@ class Stages:
         def next_trial() -> Trial:
             if unfinished:
                 return unfinished.pop(0)
-            return propose(plan, trials(), worth_as_members(self.search, trials()))
+            return propose(plan, trials(), worth(trials()))
 
         plan, unfinished = self.search.card.plan, self._unfinished(trials())
+        worth = worth_as_members(self.search)
         finished = [trial for trial in trials() if trial.finished]
         count = plan.trials - len(finished)
         self.run(TrialQueue(self._work, count, next_trial, self._observe, plan.pruning, finished))
