@@ -169,3 +169,38 @@ def test_a_jump_to_a_rank_an_id_or_a_known_name(page, report):
 
     page.goto(f"{report.page.as_uri()}?page=99&view=9&show=constructor&open=x&rank=-1")
     expect(page.locator("#place")).to_have_text("49–60 of 60")
+
+
+@pytest.mark.parametrize("way", ["key", "button", "backdrop"])
+def test_a_threshold_typed_as_the_close_up_shuts_is_kept(page, way):
+    """Browsers tell of a closed dialog a frame late. Here that is after the typing."""
+    page.evaluate(
+        """addEventListener("close", (event) => {
+            event.stopPropagation();
+            window.tell = () => event.target.dispatchEvent(new Event("close"));
+        }, { capture: true, once: true })"""
+    )
+    page.locator("#gallery img").first.click()
+    {
+        "key": lambda: page.keyboard.press("Escape"),
+        "button": page.get_by_role("button", name="Close", exact=True).click,
+        "backdrop": lambda: page.mouse.click(1, 1),
+    }[way]()
+    page.get_by_label("Score above").fill("0.9")
+    page.wait_for_function("() => window.tell && (tell(), true)")
+    page.keyboard.press("Enter")
+    assert page.evaluate("location.search") == "?page=2&threshold=0.9"
+    expect(page.locator("dialog")).to_be_hidden()
+
+
+def test_a_threshold_typed_while_the_plots_load_is_kept(page, report):
+    plots = []
+    page.route("**/detections.png", lambda plot: plots.append(plot))
+    page.goto(report.page.as_uri(), wait_until="domcontentloaded")
+    page.get_by_label("Score above").fill("0.9")
+    page.evaluate("addEventListener('pageshow', () => (window.shown = true))")
+    [plot] = plots
+    plot.continue_()
+    page.wait_for_function("() => window.shown")
+    page.keyboard.press("Enter")
+    assert page.evaluate("location.search") == "?page=2&threshold=0.9"

@@ -40,7 +40,8 @@ function draw() {
   if (opened >= 0) state.page = pageOf(opened);
   else state.open = null;
   state.page = clamp(state.page, 1, pageOf(chosen.length - 1));
-  drawControls();
+  drawChoices();
+  drawCut();
   drawGallery();
   drawCloseUp(chosen[opened]);
   drawSaving();
@@ -49,12 +50,15 @@ function draw() {
 const pageOf = (index) => Math.floor(Math.max(index, 0) / PAGE_SIZE) + 1;
 const passes = (entry) => !cut || placeOf(entry) <= cut.count;
 
-function drawControls() {
+function drawChoices() {
   const views = document.querySelectorAll("#views input");
   state.view = Math.min(state.view, views.length - 1);
   views[state.view].checked = true;
   if (byId("filter")) byId("filter").value = state.show;
   if (byId("rings")) byId("rings").checked = state.rings;
+}
+
+function drawCut() {
   const rank = cut && (ranking.ranks[cut.count - 1] ?? null);
   byId("threshold").value = cut?.threshold ?? "";
   byId("rank").value = rank ?? "";
@@ -165,10 +169,16 @@ byId("slider").addEventListener("input", ({ target }) => {
 });
 byId("slider").addEventListener("change", () => go({}, "replaceState"));
 byId("slider").addEventListener("pointerup", ({ target }) => setTimeout(() => target.blur()));
-dialog.addEventListener("click", (event) => event.target === dialog && dialog.close());
+// The close event comes a frame late, when a redraw could wipe what has been typed since.
+// So the pointer and Escape act at once, and it serves only other ways, such as a phone's Back.
+dialog.addEventListener("click", ({ target }) => target.matches("dialog, form button") && go({ open: null }));
 dialog.addEventListener("close", () => dialog.open || state.open === null || go({ open: null }));
 document.addEventListener("keydown", (event) => {
   const { key, target } = event;
+  if (key === "Escape" && dialog.open) {
+    event.preventDefault();
+    go({ open: null });
+  }
   if (target.matches(".typed input") && key === "Enter") {
     // Otherwise the same Enter would press the close-up's button.
     event.preventDefault();
@@ -183,6 +193,6 @@ document.addEventListener("keydown", (event) => {
   else if (byId("gallery").getBoundingClientRect().bottom > 0) turnPage(step);
 });
 window.addEventListener("popstate", readAddress);
-// A browser puts its own memory of the controls back once the page has loaded.
-window.addEventListener("pageshow", drawControls);
+// A browser puts its own memory of the choices back once the page has loaded.
+window.addEventListener("pageshow", drawChoices);
 readAddress();
