@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import mlflow
 import numpy as np
@@ -45,6 +46,19 @@ def test_it_has_a_row_for_each_trial_and_opens_again_by_its_name(search, target,
     again = lt.tune("adda", preset="smoke", trials=5, settings=SETTINGS, target=target)
     assert again.outcome.finished == search.outcome.finished
     assert capsys.readouterr().out == ""
+
+
+@pytest.mark.parametrize("what", ["labels", "positions", "zero point"])
+def test_a_corrected_target_does_not_get_the_old_figures(search, target, what):
+    stamps = replace(target.in_memory, table=target.table.copy())
+    manifest = target.manifest.changed({"zero_point": 27.0} if what == "zero point" else {})
+    if what == "labels":
+        stamps.table["label"][target.rows("test")[0]] ^= 1
+    if what == "positions":
+        stamps.table["ra"], stamps.table["dec"] = np.arange(len(target), dtype=float), 0.0
+    corrected = lt.StampSet(None, manifest, in_memory=stamps)
+    with pytest.raises(lt.UserError, match=f"with other settings.*\n  the {what} of .*: changed$"):
+        lt.tune("adda", preset="smoke", trials=5, settings=SETTINGS, target=corrected)
 
 
 def test_a_gain_is_over_the_source_model_on_the_same_stamps(search, target):

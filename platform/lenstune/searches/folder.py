@@ -88,7 +88,7 @@ class SearchFolder:
                 )
             # Not `self.card`, which would remember a card that is about to be replaced.
             stored = SearchCard.read(self.path / CARD) if (self.path / CARD).is_file() else None
-            lines = stored.plan.differences(card.plan) if stored else []
+            lines = stored.differences(card) if stored else []
             if lines and self.trials():
                 if len(lines) > MAX_DIFFERENCES:
                     lines[MAX_DIFFERENCES:] = [f"and {len(lines) - MAX_DIFFERENCES} more"]

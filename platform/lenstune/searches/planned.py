@@ -96,6 +96,7 @@ class PlannedSearch:
             **inputs.training.listed_for("training"),
             **inputs.validation.listed_for("validation"),
             fold_checksums=tuple(map(inputs.fold_checksums, folds)),
+            annotations=inputs.annotations(),
             stamp_sets=tuple(
                 GivenSet(
                     role=role,

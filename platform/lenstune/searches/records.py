@@ -36,7 +36,10 @@ class GivenSet(Settings):
 
 
 class SearchCard(GalaxiesCard):
-    """`fold_checksums` has, for each fold, the `training_checksums` that its models train on."""
+    """`fold_checksums` has, for each fold, the `training_checksums` that its models train on.
+
+    `annotations` has hashes of its stamps' positions, zero points and target labels.
+    """
 
     KIND: ClassVar[str] = "a search"
 
@@ -45,6 +48,12 @@ class SearchCard(GalaxiesCard):
     plan: SearchPlan
     fold_checksums: tuple[tuple[str, ...], ...] = ()
     stamp_sets: tuple[GivenSet, ...] = ()
+    annotations: dict[str, str] = Field(default_factory=dict)
+
+    def differences(self, other: "SearchCard") -> list[str]:
+        """Why its trials and test figures would not hold for the `other`."""
+        changed = [k for k, v in self.annotations.items() if other.annotations.get(k, v) != v]
+        return self.plan.differences(other.plan) + [f"{what}: changed" for what in changed]
 
     def data_origin(self) -> dict[str, Any]:
         """All that says which stamps its models saw. `mocks` holds the priors."""

@@ -124,6 +124,21 @@ class Inputs:
             prints["start"] = tuple(sha256(model.weights()).hexdigest()[:16] for model in models)
         return prints
 
+    def annotations(self) -> dict[str, str]:
+        """Hashes of what a new import can change while the pixels and the splits stay the same.
+
+        They are no part of the plan, in which the target's labels must play no part.
+        """
+        found: dict[str, Any] = {}
+        for role, sets in self.sets.items():
+            found[f"the positions of --{role}"] = [s.positions.round(6).tolist() for s in sets]
+            found[f"the zero point of --{role}"] = [s.manifest.zero_point for s in sets]
+        if (target := self.target) is not None:
+            names = target.classes
+            labels = target.labels(names) if names and target.is_labelled_with(names) else []
+            found["the labels of --target"] = [names[label] for label in labels]
+        return {what: sha256(repr(each).encode()).hexdigest()[:16] for what, each in found.items()}
+
     @cached_property
     def training(self) -> Galaxies:
         """The galaxies that training sees with a label."""
