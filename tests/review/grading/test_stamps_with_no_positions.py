@@ -57,6 +57,18 @@ def test_the_report_shows_each_candidate_its_own_picture(scores, tmp_path, page)
     assert "nan" not in page.locator("body").inner_text().lower().split()
 
 
+def test_a_stamp_that_cannot_be_looked_up_is_new_neither_in_the_page_nor_in_the_file(
+    tmp_path, page
+):
+    listed = Table({"id": ["known", "unplaced", "new"], "ra": [10, np.nan, 20], "dec": [0.0] * 3})
+    scores = lt.score(small_finder(), PIXELS[:3], table=listed, **DESCRIBED)
+    report = lt.report(scores, tmp_path / "report", known=Table({"ra": [10.0], "dec": [0.0]}))
+    page.goto(report.page.as_uri())
+    page.get_by_label("Which candidates").select_option(label="Not in a list")
+    assert page.locator("#gallery .id").all_text_contents() == ["new"]
+    assert Table.read(report.page.with_name("new_candidates.csv"))["id"].tolist() == ["new"]
+
+
 def test_grades_from_the_page_outlast_a_restart_and_the_coming_of_positions(
     scores, pictures, page, serve
 ):

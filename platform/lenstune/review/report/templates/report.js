@@ -3,7 +3,7 @@
 "use strict";
 
 const PAGE_SIZE = 24;
-const FILTERS = { all: "*", new: ":not(.is-known)", known: ".is-known" };
+const FILTERS = { all: "*", new: ".is-new", known: ".is-known" };
 const START = { page: 1, show: "all", view: 0, rings: 1, threshold: null, rank: null, open: null };
 const byId = (id) => document.getElementById(id);
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
