@@ -106,6 +106,18 @@ def test_what_is_only_kept_or_commented_on_is_in_no_stamp_set(scores, tmp_path):
     assert merged["comment_B"][merged["number"] == 6] == "?"
 
 
+def test_the_purity_allows_for_what_one_grader_rejected_and_two_have_yet_to_grade(scores):
+    give(scores, "A", dict.fromkeys(range(20), "No"))
+    for grader, count in {"B": 5, "C": 8}.items():
+        marks = [Mark(RA[n], DEC[n], kept=True) for n in range(count)]
+        GradeStore.open(store_beside(scores)).record(grader, grader, marks)
+    merged = merge_grades(scores)
+    last = merged.summary.thresholds["conservative"][-1]
+    # A No and one Yes make no lens. Wilson's interval for 5 of 20 ends at 0.469.
+    assert (str(last.purity), last.unsettled) == ("0.000 (0.000–0.469)", 5)
+    assert "any of the 5 kept ones being lenses" in str(merged)
+
+
 def test_a_name_in_any_script_names_its_column_and_its_file(scores, tmp_path):
     grades = {"王伟": "Yes", "李明": "No", "Søren": "Maybe"}
     for name, grade in grades.items():

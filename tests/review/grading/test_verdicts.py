@@ -94,6 +94,15 @@ def test_a_kept_mock_is_not_taken_for_a_missed_one():
     assert {(each.mocks, str(each.share)) for each in found} == {(15, "0.000 (0.000–0.469)")}
 
 
+def test_a_mock_that_one_grader_missed_and_two_kept_may_yet_be_found():
+    mock = MockLens(1, 1, 30)
+    marks = [StoredMark("A", Mark(n, 0, "No", mock=mock)) for n in range(20)]
+    marks += [StoredMark(g, Mark(n, 0, kept=True, mock=mock)) for g in "BC" for n in range(5)]
+    shares = {each.by: str(each.share) for each in mock_recovery(marks)}
+    assert shares["grader A"] == "0.000 (0.000–0.161)"
+    assert shares["conservative rule"] == "0.000 (0.000–0.469)"
+
+
 def test_names_are_truncated_and_keep_their_sign():
     assert iau_name(133.69396, -1.36031, "KiDS") == "KiDS J085446.55-012137.1"
     assert iau_name(359.9999999, -0.00001) == "J235959.99-000000.0"

@@ -89,9 +89,19 @@ class Ballots:
         return (self.votes != ABSENT).any(axis=1)
 
     @cached_property
+    def awaited(self) -> np.ndarray:
+        """As `votes`: whether the grader kept the subject in the grid, and has yet to grade it."""
+        awaited = [[mark.awaits_grade for mark in row] for row in self.marks]
+        return np.array(awaited, bool).reshape(self.votes.shape)
+
+    @property
     def keepers(self) -> np.ndarray:
-        """How many people kept each subject in the grid, and have yet to grade it."""
-        return np.array([sum(mark.awaits_grade for mark in row) for row in self.marks], int)
+        return self.awaited.sum(axis=1)
+
+    def unsettled(self, rule: Rule) -> np.ndarray:
+        """Those that are graded and no lens so far, but that their keepers could yet make one."""
+        at_best = np.where(self.awaited, YES, self.votes)
+        return self.graded & ~is_lens(self.votes, rule) & is_lens(at_best, rule)
 
     @property
     def only_kept(self) -> np.ndarray:

@@ -36,7 +36,8 @@ class AboveThreshold(Settings):
 
     `purity` is the share of lenses among those. `completeness` and `false_positive_rate` are their
     shares of all the graded lenses and non-lenses, so neither knows of lenses that nobody saw.
-    `kept` of the objects were kept in the grid, and have no grade.
+    `kept` of the objects were kept in the grid, and have no grade. `unsettled` of the false
+    positives could yet become lenses, once those who kept them have graded them.
     """
 
     threshold: float
@@ -48,28 +49,36 @@ class AboveThreshold(Settings):
     completeness: Estimate | None
     false_positive_rate: Estimate | None
     kept: int = 0
+    unsettled: int = 0
 
 
 def _share(hits: np.ndarray) -> Estimate | None:
     return proportion(hits) if len(hits) else None
 
 
-def _share_with_kept(lens: np.ndarray, kept: int) -> Estimate:
+def _share_with_kept(lens: np.ndarray, kept: int, unsettled: int = 0) -> Estimate:
     """The share of lenses, in an interval from none of the `kept` objects being one to all.
 
     What was kept in the grid and has no grade is the likelier lens, so it is no random gap.
+    The upper end also counts the `unsettled` ones, which are among the non-lenses of `lens`.
     """
-    least, most = (proportion(np.append(lens, np.full(kept, each))) for each in (False, True))
+    places, lenses = np.arange(len(lens) + kept), lens.sum()
+    least, most = proportion(places < lenses), proportion(places < lenses + kept + unsettled)
     return Estimate(float(lens.mean()), least.low, most.high)
 
 
 def selections(
-    score: np.ndarray, lens: np.ndarray, catalogue: np.ndarray, kept: Sequence[float] = ()
+    score: np.ndarray,
+    lens: np.ndarray,
+    catalogue: np.ndarray,
+    kept: Sequence[float] = (),
+    unsettled: Sequence[float] = (),
 ) -> list[AboveThreshold]:
     """From the highest threshold down to one that takes in every graded object that has a score.
 
     `score` and `lens` are those of the graded objects, and `catalogue` has every object's score.
-    `kept` has the scores of the objects that were kept in the grid, and have no grade.
+    `kept` has the scores of the objects that were kept in the grid, and have no grade, and
+    `unsettled` those of the graded ones that their keepers could yet make lenses.
     These are Figures 8 and 9 of Petrillo et al. (2019).
     """
     lens, score = lens[np.isfinite(score)], score[np.isfinite(score)]
@@ -80,7 +89,8 @@ def selections(
     for least in np.unique(np.sort(score)[places])[::-1].tolist():
         below = catalogue[catalogue < least].max(initial=0.0 if least > 0 else -1.0)
         threshold = _roundest(float(below), least)
-        above, waiting = score > threshold, int(np.greater(kept, threshold).sum())
+        above = score > threshold
+        waiting, doubted = (int(np.greater(each, threshold).sum()) for each in (kept, unsettled))
         found.append(
             AboveThreshold(
                 threshold=threshold,
@@ -88,10 +98,11 @@ def selections(
                 graded=int(above.sum()),
                 lenses=int(lens[above].sum()),
                 false_positives=int((~lens[above]).sum()),
-                purity=_share_with_kept(lens[above], waiting),
+                purity=_share_with_kept(lens[above], waiting, doubted),
                 completeness=_share(above[lens]),
                 false_positive_rate=_share(above[~lens]),
                 kept=waiting,
+                unsettled=doubted,
             )
         )
     return found
@@ -110,7 +121,11 @@ def is_uneven(seen: np.ndarray) -> bool:
 
 
 def whole_selections(
-    score: np.ndarray, lens: np.ndarray, catalogue: np.ndarray, kept: Sequence[float] = ()
+    score: np.ndarray,
+    lens: np.ndarray,
+    catalogue: np.ndarray,
+    kept: Sequence[float] = (),
+    unsettled: Sequence[float] = (),
 ) -> list[AboveThreshold]:
     """The `selections` that hold however the graded objects were chosen.
 
@@ -121,7 +136,7 @@ def whole_selections(
     seen = np.sort(np.append(score, kept))
     unseen = values[counts > seen.searchsorted(values, "right") - seen.searchsorted(values)]
     above = score > unseen.max(initial=-np.inf)
-    found = selections(score[above], lens[above], catalogue, kept)
+    found = selections(score[above], lens[above], catalogue, kept, unsettled)
     if above.sum() == np.isfinite(score).sum():
         return found
     unknown = {"completeness": None, "false_positive_rate": None}
@@ -203,20 +218,22 @@ def mock_recovery(entries: Sequence[StoredMark]) -> list[MockRecovery]:
     snr = np.array(
         [mock.arc_snr for n in first[ballots.subjects] if (mock := entries[n].mark.mock)]
     )
-    # For each judge: the verdicts on the graded mocks, and how many others were kept in the grid.
+    # For each judge: the verdicts on the graded mocks, and how many are only kept, or unsettled.
     hits = {}
-    for n, (name, votes) in enumerate(zip(ballots.graders, ballots.votes.T, strict=True)):
-        kept = sum(marks[n].awaits_grade for marks in ballots.marks)
-        hits[f"grader {name}"] = votes[votes != ABSENT] > NO, kept
+    for name, votes, kept in zip(ballots.graders, ballots.votes.T, ballots.awaited.T, strict=True):
+        hits[f"grader {name}"] = votes[votes != ABSENT] > NO, int(kept.sum()), 0
     spans = {"": np.ones(len(snr), bool)}
     for low, high in pairwise(_ARC_SNR):
         span = f"{low} to {high}" if high < np.inf else f"{low} or more"
         spans[f", arc S/N {span}"] = (low <= snr) & (snr < high)
     for rule, (span, within) in product(RULES, spans.items()):
         verdicts = is_lens(ballots.votes[within & ballots.graded], rule)
-        hits[f"{rule} rule{span}"] = verdicts, int(ballots.only_kept[within].sum())
+        kept, unsettled = ballots.only_kept[within], ballots.unsettled(rule)[within]
+        hits[f"{rule} rule{span}"] = verdicts, int(kept.sum()), int(unsettled.sum())
     return [
-        MockRecovery(by=by, mocks=len(hit), found=int(hit.sum()), share=_share_with_kept(hit, kept))
-        for by, (hit, kept) in hits.items()
+        MockRecovery(
+            by=by, mocks=len(hit), found=int(hit.sum()), share=_share_with_kept(hit, *more)
+        )
+        for by, (hit, *more) in hits.items()
         if len(hit)
     ]

@@ -27,7 +27,7 @@ from lenstune.settings import Card
 __all__ = ["GradeSummary"]
 
 _LINES = 5
-_COUNTS = ("threshold", "objects", "graded", "lenses", "false_positives", "kept")
+_COUNTS = ("threshold", "objects", "graded", "lenses", "false_positives", "kept", "unsettled")
 _SHARES = ("purity", "completeness", "false_positive_rate")
 
 
@@ -68,6 +68,7 @@ class GradeSummary(Card):
         graded, score = ballots.graded, objects.score[ballots.subjects]
         seen, waiting = ballots.votes != ABSENT, score[ballots.only_kept].tolist()
         verdicts = {each: is_lens(ballots.votes[graded], each) for each in RULES}
+        unsettled = {each: score[ballots.unsettled(each)].tolist() for each in RULES}
         uneven = is_uneven(ballots.subjects[(graded | ballots.only_kept) & np.isfinite(score)])
         curve = whole_selections if ballots.steered or uneven else selections
         return cls(
@@ -84,7 +85,7 @@ class GradeSummary(Card):
             agreement=agreements(ballots),
             mocks=mock_recovery(mocks),
             thresholds={
-                each: curve(score[graded], lens, objects.score, waiting)
+                each: curve(score[graded], lens, objects.score, waiting, unsettled[each])
                 for each, lens in verdicts.items()
             },
             steered=ballots.steered,
@@ -160,9 +161,9 @@ class GradeSummary(Card):
             counts = (f"{count:,}" for count in (each.objects, each.graded, each.lenses))
             shares = str(each.purity), str(each.completeness or ("–" if partial else "no lens"))
             yield layout.format(each.threshold, *counts, *shares)
-        if kept := curve[-1].kept:
+        if kept := curve[-1].kept + curve[-1].unsettled:
             yield f"The purity's intervals allow for any of the {kept:,} kept ones being lenses."
-        if curve[-1].graded + kept < curve[-1].objects:
+        if curve[-1].graded + curve[-1].kept < curve[-1].objects:
             yield (
                 "Not every object above these thresholds is graded. The purity holds for them all "
                 "only if\nthe graded ones are a random part, as when a shuffled list is unfinished."
