@@ -155,6 +155,13 @@ def test_other_source_labels_make_another_search_and_other_target_labels_do_not(
     assert first.differences(plan("third", ("b", "a"), ("a", "b"))) != []
 
 
+def test_stamps_with_a_new_zero_point_get_a_new_default_name(stamps):
+    """Or fine-tuning would be refused under a name that the user never chose."""
+    sets = [stamps(name=str(n), zero_point=each) for n, each in enumerate((None, None, 30))]
+    plans = [PlannedSearch.of("finder", "smoke", inputs=Inputs(hosts=(each,))) for each in sets]
+    assert plans[0].digest() == plans[1].digest() != plans[2].digest()
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

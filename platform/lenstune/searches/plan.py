@@ -1,7 +1,6 @@
 """A search with every setting resolved. Two runs with equal plans are the same search."""
 
 from collections.abc import Mapping
-from hashlib import sha256
 from typing import Any, Literal
 
 import numpy as np
@@ -108,10 +107,6 @@ class SearchPlan(Budget):
         """The seed of each stored set of mocks, by its purpose. The user's sets replace some."""
         wanted = task_class(self.task).mock_purposes(self.has_target)
         return {p: self.seed_for(p) for p in wanted if self.mocks and p not in self.inputs}
-
-    def digest(self) -> str:
-        """A few letters that tell it from other plans."""
-        return sha256(self.model_dump_json().encode()).hexdigest()[:8]
 
     def seed_for(self, purpose: str) -> int:
         """Separate random streams, so that no two sets or trials share a draw."""

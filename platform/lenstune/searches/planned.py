@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from hashlib import sha256
 from pathlib import Path
 from typing import Any, Self
 from uuid import uuid4
@@ -109,6 +110,11 @@ class PlannedSearch:
                 for stamps, fingerprint in zip(sets, self.plan.inputs[role], strict=True)
             ),
         )
+
+    def digest(self) -> str:
+        """A few letters that tell it from other searches."""
+        described = self.plan.model_dump_json() + repr(self.task.inputs.annotations())
+        return sha256(described.encode()).hexdigest()[:8]
 
     def data(self, cache: MockCache, search: SearchFolder | None = None) -> TaskData:
         """With the twin, if the plan has one and there is a `search` to keep it."""

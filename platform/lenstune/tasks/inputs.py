@@ -134,9 +134,9 @@ class Inputs:
             found[f"the positions of --{role}"] = [s.positions.round(6).tolist() for s in sets]
             found[f"the zero point of --{role}"] = [s.manifest.zero_point for s in sets]
         if (target := self.target) is not None:
-            names = target.classes
-            labels = target.labels(names) if names and target.is_labelled_with(names) else []
-            found["the labels of --target"] = [names[label] for label in labels]
+            labelled = target.classes and "label" in target.table.colnames
+            labels = target.table["label"].tolist() if labelled else []
+            found["the labels of --target"] = [target.classes[label] for label in labels]
         return {what: sha256(repr(each).encode()).hexdigest()[:16] for what, each in found.items()}
 
     @cached_property

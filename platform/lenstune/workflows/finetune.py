@@ -71,7 +71,7 @@ def finetune(
     changes = flatten(settings or {}) | ({} if trials is None else {"trials": trials})
     planned = planned_fine_tuning(start, StampSet.open(lenses), inputs, preset, changes)
     # More grades are other inputs, so by default they make another search.
-    name = experiment or f"finetune-{preset}-{planned.plan.digest()}"
+    name = experiment or f"finetune-{preset}-{planned.digest()}"
     search = Search(run_search(planned, name, workspace, ray), workspace)
     if output is not None:
         search.ensemble().save(output)
