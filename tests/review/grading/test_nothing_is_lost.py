@@ -136,8 +136,8 @@ def test_a_double_click_is_one_click(page, scores, serve):
     open_grid(page, serve(scores, top=50, **IN_ORDER))
     double_click(page.locator("#reject"))
     assert saved(page, scores) == rejected(range(24))
-    double_click(page.locator("#grid figure").first)
     see_grid(page, 24)
+    double_click(page.locator("#grid figure").first)
     # In one go, as a busy machine could put any time between two of Playwright's key presses.
     page.evaluate("""async () => {
         for (const _ of [1, 2]) {
