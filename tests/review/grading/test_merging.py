@@ -106,16 +106,20 @@ def test_what_is_only_kept_or_commented_on_is_in_no_stamp_set(scores, tmp_path):
     assert merged["comment_B"][merged["number"] == 6] == "?"
 
 
-def test_the_purity_allows_for_what_one_grader_rejected_and_two_have_yet_to_grade(scores):
-    give(scores, "A", dict.fromkeys(range(20), "No"))
+# A No and one Yes make no lens. Wilson's interval ends at 0.469 for 5 of 20, and at 0.387 for 12.
+@pytest.mark.parametrize(
+    ("grade", "unsettled", "purity"),
+    [("No", 5, "0.000 (0.000–0.469)"), ("Yes", 8, "1.000 (0.387–1.000)")],
+)
+def test_the_purity_allows_for_the_grades_that_are_awaited(scores, grade, unsettled, purity):
+    give(scores, "A", dict.fromkeys(range(20), grade))
     for grader, count in {"B": 5, "C": 8}.items():
         marks = [Mark(RA[n], DEC[n], kept=True) for n in range(count)]
         GradeStore.open(store_beside(scores)).record(grader, grader, marks)
     merged = merge_grades(scores)
     last = merged.summary.thresholds["conservative"][-1]
-    # A No and one Yes make no lens. Wilson's interval for 5 of 20 ends at 0.469.
-    assert (str(last.purity), last.unsettled) == ("0.000 (0.000–0.469)", 5)
-    assert "any of the 5 kept ones being lenses" in str(merged)
+    assert (str(last.purity), last.unsettled) == (purity, unsettled)
+    assert f"could overturn {unsettled} of the verdicts" in str(merged)
 
 
 def test_a_name_in_any_script_names_its_column_and_its_file(scores, tmp_path):

@@ -12,13 +12,14 @@ from lenstune.review.grading.marks import Mark, MockLens, StoredMark
 from lenstune.review.grading.merged import iau_name, plain_names
 from lenstune.review.grading.statistics import agreements, mock_recovery, selections
 
-WORDS = {"Y": "Yes", "M": "Maybe", "N": "No"}
+MARKS = {word[0]: Mark(0, 0, word) for word in ("Yes", "Maybe", "No")}
+MARKS["K"] = Mark(0, 0, kept=True)
 
 
 def ballots(rows):
     """Each row is a letter for each grader, or a dash for one who did not see the object."""
     cast = [(n, g, v) for n, row in enumerate(rows) for g, v in enumerate(row) if v != "-"]
-    entries = [StoredMark(str(grader), Mark(0, 0, WORDS[vote])) for _, grader, vote in cast]
+    entries = [StoredMark(str(grader), MARKS[vote]) for _, grader, vote in cast]
     return Ballots.collect(entries, np.array([n for n, _, _ in cast]))
 
 
@@ -92,6 +93,16 @@ def test_a_kept_mock_is_not_taken_for_a_missed_one():
     found = mock_recovery([StoredMark("A", mark) for mark in marks])
     assert [each.by for each in found[:2]] == ["grader A", "conservative rule"]
     assert {(each.mocks, str(each.share)) for each in found} == {(15, "0.000 (0.000–0.469)")}
+
+
+@pytest.mark.parametrize("rule", ["conservative", "inclusive"])
+def test_a_verdict_is_unsettled_if_some_grades_of_the_keepers_would_change_it(rule):
+    rows = [row for row in product("YMNK-", repeat=4) if set(row) - set("K-")]
+    cast = ballots(rows)
+    outcomes = (product(*("YMN" if each == "K" else each for each in row)) for row in rows)
+    verdicts = zip(is_lens(cast.votes, rule), outcomes, strict=True)
+    changes = [(is_lens(ballots(later).votes, rule) != now).any() for now, later in verdicts]
+    assert cast.unsettled(rule).tolist() == changes
 
 
 def test_a_mock_that_one_grader_missed_and_two_kept_may_yet_be_found():

@@ -99,9 +99,9 @@ class Ballots:
         return self.awaited.sum(axis=1)
 
     def unsettled(self, rule: Rule) -> np.ndarray:
-        """Those that are graded and no lens so far, but that their keepers could yet make one."""
-        at_best = np.where(self.awaited, YES, self.votes)
-        return self.graded & ~is_lens(self.votes, rule) & is_lens(at_best, rule)
+        """Those that have a verdict, which the grades of their keepers could yet overturn."""
+        least, most = (is_lens(np.where(self.awaited, v, self.votes), rule) for v in (NO, YES))
+        return self.graded & (least != most)
 
     @property
     def only_kept(self) -> np.ndarray:

@@ -36,8 +36,8 @@ class AboveThreshold(Settings):
 
     `purity` is the share of lenses among those. `completeness` and `false_positive_rate` are their
     shares of all the graded lenses and non-lenses, so neither knows of lenses that nobody saw.
-    `kept` of the objects were kept in the grid, and have no grade. `unsettled` of the false
-    positives could yet become lenses, once those who kept them have graded them.
+    `kept` of the objects were kept in the grid, and have no grade. `unsettled` of the graded
+    ones could yet get the other verdict, once those who kept them have graded them.
     """
 
     threshold: float
@@ -56,14 +56,16 @@ def _share(hits: np.ndarray) -> Estimate | None:
     return proportion(hits) if len(hits) else None
 
 
-def _share_with_kept(lens: np.ndarray, kept: int, unsettled: int = 0) -> Estimate:
+def _share_with_kept(lens: np.ndarray, kept: int, unsettled: np.ndarray) -> Estimate:
     """The share of lenses, in an interval from none of the `kept` objects being one to all.
 
     What was kept in the grid and has no grade is the likelier lens, so it is no random gap.
-    The upper end also counts the `unsettled` ones, which are among the non-lenses of `lens`.
+    The verdicts that are marked as `unsettled` may go either way too.
     """
-    places, lenses = np.arange(len(lens) + kept), lens.sum()
-    least, most = proportion(places < lenses), proportion(places < lenses + kept + unsettled)
+    least, most = (
+        proportion(np.append(np.where(unsettled, each, lens), np.full(kept, each)))
+        for each in (False, True)
+    )
     return Estimate(float(lens.mean()), least.low, most.high)
 
 
@@ -72,16 +74,17 @@ def selections(
     lens: np.ndarray,
     catalogue: np.ndarray,
     kept: Sequence[float] = (),
-    unsettled: Sequence[float] = (),
+    unsettled: np.ndarray | bool = False,
 ) -> list[AboveThreshold]:
     """From the highest threshold down to one that takes in every graded object that has a score.
 
     `score` and `lens` are those of the graded objects, and `catalogue` has every object's score.
-    `kept` has the scores of the objects that were kept in the grid, and have no grade, and
-    `unsettled` those of the graded ones that their keepers could yet make lenses.
+    `kept` has the scores of the objects that were kept in the grid, and have no grade.
+    `unsettled` marks the graded ones whose verdicts their keepers could yet overturn.
     These are Figures 8 and 9 of Petrillo et al. (2019).
     """
-    lens, score = lens[np.isfinite(score)], score[np.isfinite(score)]
+    scored = np.isfinite(score)
+    lens, score, unsettled = (each[scored] for each in np.broadcast_arrays(lens, score, unsettled))
     if not len(score):
         return []
     places = np.linspace(0, len(score) - 1, MAX_THRESHOLDS).round().astype(int)
@@ -89,8 +92,7 @@ def selections(
     for least in np.unique(np.sort(score)[places])[::-1].tolist():
         below = catalogue[catalogue < least].max(initial=0.0 if least > 0 else -1.0)
         threshold = _roundest(float(below), least)
-        above = score > threshold
-        waiting, doubted = (int(np.greater(each, threshold).sum()) for each in (kept, unsettled))
+        above, waiting = score > threshold, int(np.greater(kept, threshold).sum())
         found.append(
             AboveThreshold(
                 threshold=threshold,
@@ -98,11 +100,11 @@ def selections(
                 graded=int(above.sum()),
                 lenses=int(lens[above].sum()),
                 false_positives=int((~lens[above]).sum()),
-                purity=_share_with_kept(lens[above], waiting, doubted),
+                purity=_share_with_kept(lens[above], waiting, unsettled[above]),
                 completeness=_share(above[lens]),
                 false_positive_rate=_share(above[~lens]),
                 kept=waiting,
-                unsettled=doubted,
+                unsettled=int(unsettled[above].sum()),
             )
         )
     return found
@@ -125,7 +127,7 @@ def whole_selections(
     lens: np.ndarray,
     catalogue: np.ndarray,
     kept: Sequence[float] = (),
-    unsettled: Sequence[float] = (),
+    unsettled: np.ndarray | bool = False,
 ) -> list[AboveThreshold]:
     """The `selections` that hold however the graded objects were chosen.
 
@@ -136,7 +138,7 @@ def whole_selections(
     seen = np.sort(np.append(score, kept))
     unseen = values[counts > seen.searchsorted(values, "right") - seen.searchsorted(values)]
     above = score > unseen.max(initial=-np.inf)
-    found = selections(score[above], lens[above], catalogue, kept, unsettled)
+    found = selections(np.where(above, score, np.nan), lens, catalogue, kept, unsettled)
     if above.sum() == np.isfinite(score).sum():
         return found
     unknown = {"completeness": None, "false_positive_rate": None}
@@ -218,22 +220,26 @@ def mock_recovery(entries: Sequence[StoredMark]) -> list[MockRecovery]:
     snr = np.array(
         [mock.arc_snr for n in first[ballots.subjects] if (mock := entries[n].mark.mock)]
     )
-    # For each judge: the verdicts on the graded mocks, and how many are only kept, or unsettled.
+    # For each judge: the verdicts on the graded mocks, how many others are kept, and the unsettled.
     hits = {}
     for name, votes, kept in zip(ballots.graders, ballots.votes.T, ballots.awaited.T, strict=True):
-        hits[f"grader {name}"] = votes[votes != ABSENT] > NO, int(kept.sum()), 0
+        verdicts = votes[votes != ABSENT] > NO
+        hits[f"grader {name}"] = verdicts, int(kept.sum()), np.zeros_like(verdicts)
     spans = {"": np.ones(len(snr), bool)}
     for low, high in pairwise(_ARC_SNR):
         span = f"{low} to {high}" if high < np.inf else f"{low} or more"
         spans[f", arc S/N {span}"] = (low <= snr) & (snr < high)
     for rule, (span, within) in product(RULES, spans.items()):
         verdicts = is_lens(ballots.votes[within & ballots.graded], rule)
-        kept, unsettled = ballots.only_kept[within], ballots.unsettled(rule)[within]
-        hits[f"{rule} rule{span}"] = verdicts, int(kept.sum()), int(unsettled.sum())
+        unsettled = ballots.unsettled(rule)[within & ballots.graded]
+        hits[f"{rule} rule{span}"] = verdicts, int(ballots.only_kept[within].sum()), unsettled
     return [
         MockRecovery(
-            by=by, mocks=len(hit), found=int(hit.sum()), share=_share_with_kept(hit, *more)
+            by=by,
+            mocks=len(hit),
+            found=int(hit.sum()),
+            share=_share_with_kept(hit, kept, unsettled),
         )
-        for by, (hit, *more) in hits.items()
+        for by, (hit, kept, unsettled) in hits.items()
         if len(hit)
     ]

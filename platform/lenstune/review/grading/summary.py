@@ -68,7 +68,7 @@ class GradeSummary(Card):
         graded, score = ballots.graded, objects.score[ballots.subjects]
         seen, waiting = ballots.votes != ABSENT, score[ballots.only_kept].tolist()
         verdicts = {each: is_lens(ballots.votes[graded], each) for each in RULES}
-        unsettled = {each: score[ballots.unsettled(each)].tolist() for each in RULES}
+        unsettled = {each: ballots.unsettled(each)[graded] for each in RULES}
         uneven = is_uneven(ballots.subjects[(graded | ballots.only_kept) & np.isfinite(score)])
         curve = whole_selections if ballots.steered or uneven else selections
         return cls(
@@ -161,9 +161,14 @@ class GradeSummary(Card):
             counts = (f"{count:,}" for count in (each.objects, each.graded, each.lenses))
             shares = str(each.purity), str(each.completeness or ("–" if partial else "no lens"))
             yield layout.format(each.threshold, *counts, *shares)
-        if kept := curve[-1].kept + curve[-1].unsettled:
+        if kept := curve[-1].kept:
             yield f"The purity's intervals allow for any of the {kept:,} kept ones being lenses."
-        if curve[-1].graded + curve[-1].kept < curve[-1].objects:
+        if unsettled := curve[-1].unsettled:
+            yield (
+                f"The grades that are awaited could overturn {unsettled:,} of the verdicts, and "
+                "the purity's intervals allow for that."
+            )
+        if curve[-1].graded + kept < curve[-1].objects:
             yield (
                 "Not every object above these thresholds is graded. The purity holds for them all "
                 "only if\nthe graded ones are a random part, as when a shuffled list is unfinished."
