@@ -1,4 +1,4 @@
-"""A search with every setting resolved. Two runs with equal plans are the same search."""
+"""A search with every setting resolved."""
 
 from collections.abc import Mapping
 from typing import Any, Literal
