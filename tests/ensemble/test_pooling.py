@@ -50,10 +50,10 @@ def test_a_weaker_model_that_errs_elsewhere_is_worth_more_than_a_copy_of_the_bes
 
 def test_a_later_and_better_finder_changes_the_others_worth_and_none_is_read_again():
     odds = np.linspace(1, 3, 6)[:, None] * LABELS + noise(0, 6)
-    models, read = dict(zip("abcdef", from_odds(odds), strict=True)), set()
+    models, read = dict(zip("abcdef", from_odds(odds), strict=True)), []
 
     def predictions(name):
-        read.add(name)
+        read.append(name)
         return models[name]
 
     worth = worth_in_pairs(predictions)
@@ -61,6 +61,6 @@ def test_a_later_and_better_finder_changes_the_others_worth_and_none_is_read_aga
     before = worth([*"abcde"])
     read.clear()
     after = worth([*models])
-    assert read == {"f"}
+    assert read == ["f"]
     assert after == worth_in_pairs(models.get)([*models])
     assert all(after[name] > before[name] for name in before)

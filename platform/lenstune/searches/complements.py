@@ -39,6 +39,7 @@ def worth_in_pairs(
     A copy of the best finder adds nothing to it, so one that errs elsewhere can be worth more.
     A search asks before every trial, so each finder and each pair is judged only once.
     """
+    predictions = cache(predictions)
 
     @cache
     def alone(name: str) -> float:
